@@ -1,0 +1,36 @@
+"""Range-only SLAM by spectral learning, for ROS 2 and plain Python."""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+# Imported on first use, so that `spectral-slam --help` does not wait for NumPy.
+_HOMES = {
+    "BeaconMap": "slam.beacon_map",
+    "InputError": "errors",
+    "NotObservable": "errors",
+    "RangeLog": "slam.log",
+    "SlamSettings": "slam.settings",
+    "Solution": "slam.solution",
+    "SourceSettings": "formats.source_settings",
+    "Tracker": "slam.tracker",
+    "World": "sim.beacons",
+    "factor_ranges": "slam.factorization",
+    "load_map": "formats.map_yaml",
+    "position_error": "slam.scoring",
+    "read_log": "formats.logs",
+    "read_survey": "formats.survey",
+    "read_truth": "formats.logs",
+    "save_map": "formats.map_yaml",
+    "simulate": "sim.beacons",
+    "solve": "slam.solver",
+    "track": "slam.replay",
+}
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
