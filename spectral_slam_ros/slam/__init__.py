@@ -1,0 +1,1 @@
+"""Range-only SLAM: the batch solver and the live tracker."""

@@ -1,0 +1,158 @@
+"""From a start to an optimum: place the beacons, refine, and place again those that were wrong."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from spectral_slam_ros.arrays import Array
+from spectral_slam_ros.errors import NotObservable
+from spectral_slam_ros.linalg.runs import Runs
+from spectral_slam_ros.slam.details import richer_prior
+from spectral_slam_ros.slam.estimate import Estimate
+from spectral_slam_ros.slam.geometry import Motion, heading, square
+from spectral_slam_ros.slam.graph import Graph, choose_keyframes
+from spectral_slam_ros.slam.multilateration import Placements, multilaterate
+from spectral_slam_ros.slam.noise import Noise, gentle_cost
+from spectral_slam_ros.slam.parameters import GYRO_BIAS, RANGE_SCALE, WHEEL_GAIN, Parameters, Prior
+from spectral_slam_ros.slam.path import Path
+from spectral_slam_ros.slam.readings import Readings, deviation
+from spectral_slam_ros.slam.refinement import Fit, refine
+from spectral_slam_ros.slam.starts import Start
+
+FEWEST_RANGES = 8  # to place a beacon
+SAMPLE = 200  # ranges a beacon; more would not change which side it is placed on
+TOO_STILL = "the robot has hardly moved; drive a few metres, with a turn"
+
+
+@dataclass(frozen=True)
+class Trial:
+    """Each beacon, placed afresh from a sample of its ranges along an estimated path."""
+
+    beacons: Array  # those with ranges in the sample
+    runs: Runs
+    tags: Array
+    ranges: Array  # along the floor
+    variance: Array
+    found: Placements
+
+    def distances(self, xy: Array) -> Array:
+        return abs(self.tags - self.runs.spread(xy))
+
+    def cost(self, xy: Array) -> Array:
+        return self.runs.sum(gentle_cost((self.distances(xy) - self.ranges) ** 2 / self.variance))
+
+    @property
+    def usable(self) -> Array:
+        """Whether the ranges hold a beacon to an arc much shorter than its ring."""
+        tight = self.found.variance < 0.1 * self.runs.mean(self.ranges**2)
+        return tight & (self.runs.sizes >= FEWEST_RANGES)
+
+
+class Fitter:
+    """Fits one log under one prior, from any start."""
+
+    def __init__(self, drive: Path, readings: Readings, plausible: Readings, prior: Prior) -> None:
+        self.drive, self.readings, self.prior = drive, readings, prior
+        self._times = choose_keyframes(drive, readings)
+        self._plausible, self._sample = plausible, plausible.thinned(SAMPLE)
+        self._reviewed: tuple[Fit, Trial] | None = None
+
+    def after(self, moved: dict[int, float]) -> "Fitter":
+        """The same log, with all forgotten of some beacons from before they were moved."""
+        since, prior = np.full(len(self.prior.known), -np.inf), self.prior.copy()
+        since[list(moved)] = list(moved.values())
+        prior.variance.xy[list(moved)] = complex(np.inf, np.inf)
+        readings, plausible = (
+            r[r.times >= since[r.beacons]] for r in (self.readings, self._plausible)
+        )
+        return Fitter(self.drive, readings, plausible, prior)
+
+    def fit(self, start: Start, noise: Noise) -> Fit:
+        estimate = self.begin(start, noise, self._times)
+        noise = replace(noise, range=max(noise.range, deviation(estimate.sights.residuals)))
+        fit = self.descend(estimate, noise, gentle=True)
+        while richer := richer_prior(fit):
+            fit = self.descend(replace(fit.estimate, prior=richer), fit.noise)
+        return fit
+
+    def descend(self, estimate: Estimate, noise: Noise, gentle: bool = False) -> Fit:
+        fit = refine(estimate, noise, gentle)
+        for _ in range(4):
+            if not (replaced := self._replaced(fit)):
+                break
+            fit = refine(replaced, fit.noise, gentle=True)
+        return fit
+
+    def begin(self, start: Start, noise: Noise, times: Array) -> Estimate:
+        """A start as an estimate: in the prior's metre and frame, with every beacon placed."""
+        prior, keys = self.prior, start.path.at(times)
+        parameters = (start.parameters or prior.mean).copy()
+        if start.parameters is None:
+            parameters.values[[RANGE_SCALE, WHEEL_GAIN]] = start.range_scale, 1.0
+            parameters.values[GYRO_BIAS] = self.drive.drift_from(keys)
+        trial = self.try_beacons(keys, parameters, noise)
+        placed = np.zeros(len(parameters.ids), bool)
+        placed[trial.beacons], parameters.xy[trial.beacons] = trial.usable, trial.found.best
+        if start.beacons is not None:
+            np.copyto(parameters.xy, start.beacons, where=~np.isnan(start.beacons))
+
+        stretch, motion, common = 1.0, Motion(), prior.known & placed
+        if not start.anchored and common.any():
+            stretch, motion = _similarity(parameters.xy[common], prior.mean.xy[common])
+        if prior.variance.values[RANGE_SCALE] == 0:
+            stretch = parameters.values[RANGE_SCALE] / prior.mean.values[RANGE_SCALE]
+        keys = replace(keys, xy=keys.xy * stretch).moved(motion)
+        parameters.xy[:] = np.where(prior.known, prior.mean.xy, motion(parameters.xy * stretch))
+        parameters.values[[RANGE_SCALE, WHEEL_GAIN]] *= 1 / stretch, stretch
+        np.copyto(parameters.values, prior.mean.values, where=prior.variance.values == 0)
+        return Estimate(self._graph(times, placed | prior.known), keys, parameters, prior)
+
+    def review(self, fit: Fit) -> Trial:
+        """The beacons placed afresh along a fit's path. The verdict asks again, so it is kept."""
+        if self._reviewed is None or self._reviewed[0] is not fit:
+            self._reviewed = (
+                fit,
+                self.try_beacons(fit.estimate.keys, fit.estimate.parameters, fit.noise),
+            )
+        return self._reviewed[1]
+
+    def try_beacons(self, keys: Path, parameters: Parameters, noise: Noise) -> Trial:
+        sample = self._sample
+        at = self.drive.at(np.union1d(sample.times, keys.times)).through(keys).at(sample.times)
+        tags, runs = at.xy + heading(at.yaw) * parameters.tag, Runs(sample.beacons)
+        ranges = parameters.flat_ranges(sample.beacons, sample.ranges)
+        variance = noise.range**2 + sample.slack
+        return Trial(
+            runs.keys, runs, tags, ranges, variance, multilaterate(runs, tags, ranges, variance)
+        )
+
+    def _replaced(self, fit: Fit) -> Estimate | None:
+        """The estimate with beacons moved to better places, if there are any."""
+        estimate, trial = fit.estimate, self.review(fit)
+        parameters, heard = estimate.parameters.copy(), estimate.heard.copy()
+        present = parameters.xy[trial.beacons]
+        elsewhere = square(trial.found.best - present) > 4 * (
+            trial.found.variance + fit.noise.range**2
+        )
+        better = elsewhere & (trial.found.cost < trial.cost(present) - 5)
+        move = trial.usable & (better | ~heard[trial.beacons]) & ~self.prior.known[trial.beacons]
+        if not move.any():
+            return None
+        parameters.xy[trial.beacons[move]], heard[trial.beacons[move]] = (
+            trial.found.best[move],
+            True,
+        )
+        return replace(estimate, graph=self._graph(self._times, heard), parameters=parameters)
+
+    def _graph(self, times: Array, placed: Array) -> Graph:
+        heard = placed & (np.bincount(self.readings.beacons, minlength=len(placed)) > 0)
+        if heard.sum() < 2:
+            raise NotObservable(TOO_STILL)
+        return Graph(self.drive, times, self.readings, heard)
+
+
+def _similarity(source: Array, target: Array) -> tuple[float, Motion]:
+    """The stretch, then motion, that bring points on to others. One point gives only a shift."""
+    sizes = source.std(), target.std()
+    stretch = float(np.clip(sizes[1] / sizes[0], 0.5, 2)) if min(sizes) > 0 else 1.0
+    return stretch, Motion.fit(source * stretch, target)

@@ -1,0 +1,72 @@
+"""The slow work that the tracker hands out. A job is plain data, so any process can run it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from spectral_slam_ros.errors import InputError, NotObservable
+from spectral_slam_ros.slam.fitting import FEWEST_RANGES
+from spectral_slam_ros.slam.localization import HEADING_DEVIATION, locate
+from spectral_slam_ros.slam.log import RangeLog
+from spectral_slam_ros.slam.noise import Noise
+from spectral_slam_ros.slam.parameters import Parameters, Prior
+from spectral_slam_ros.slam.path import Path
+from spectral_slam_ros.slam.solver import Answer, estimate
+from spectral_slam_ros.slam.starts import Start
+
+LOCATED = "located"
+Outcome = Answer | str  # or why there is none
+
+
+@dataclass(frozen=True)
+class Job:
+    log: RangeLog  # its odometry is already free of resets
+    prior: Prior
+    noise: Noise | None
+
+    def __call__(self) -> Outcome:
+        x, y, yaw = self.log.odometry.T
+        try:
+            return self.answer(Path(self.log.odometry_times, x + 1j * y, yaw.copy()))
+        except (NotObservable, InputError, np.linalg.LinAlgError) as error:
+            return str(error)
+
+    def answer(self, drive: Path) -> Answer:
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class Solve(Job):
+    """Solve the log, starting from the poses and parameters so far if there are any."""
+
+    trail: Path | None = None
+    parameters: Parameters | None = None
+
+    def answer(self, drive: Path) -> Answer:
+        if self.trail is None:
+            return self._first_fix(drive)
+        path = drive.through(self.trail)
+        guess = Start(
+            "the filter", path, anchored=True, parameters=self.parameters, noise=self.noise
+        )
+        return estimate(drive, self.log, self.prior, guess)
+
+    def _first_fix(self, drive: Path) -> Answer:
+        known = self.prior.known
+        heard = np.bincount(self.log.beacons, minlength=len(known)) >= FEWEST_RANGES
+        if (heard & known).sum() < min(known.sum(), 2):
+            raise NotObservable("too few of the known beacons are in reach to set the frame")
+        answer = estimate(drive, self.log, self.prior)
+        if answer.belief.covariance[2, 2] > HEADING_DEVIATION**2:
+            raise NotObservable("the heading is still uncertain; drive on")
+        return answer
+
+
+@dataclass(frozen=True)
+class Locate(Job):
+    """Find the robot among the prior's beacons."""
+
+    def answer(self, drive: Path) -> Answer:
+        belief = locate(drive, self.log, self.prior, self.noise)
+        pose = Path(drive.times[-1:], np.array([belief.xy]), np.array([belief.yaw]))
+        return Answer(drive.through(pose)[[0, -1]], belief, LOCATED)

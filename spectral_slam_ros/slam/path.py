@@ -1,0 +1,76 @@
+"""A path through the plane: dead reckoning, or an estimate bent from it."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from spectral_slam_ros.arrays import Array
+from spectral_slam_ros.slam.geometry import Motion, heading, points, wrap
+
+
+def is_jump(length: Any, duration: Any, previous_length: Any) -> Any:
+    """Whether an odometry step is a reset: far more than the robot could have sped up to."""
+    return length > 0.2 + 3 * previous_length + 5 * duration
+
+
+@dataclass(frozen=True)
+class Path:
+    times: Array  # (T,)
+    xy: Array  # (T,) complex
+    yaw: Array  # (T,) unwrapped
+
+    @staticmethod
+    def from_odometry(times: Array, poses: Array) -> "Path":
+        """Dead reckoning, carried on across odometry resets as if the robot had paused."""
+        reported = Path(times, points(poses), poses[:, 2])
+        steps, turns = reported.steps(), wrap(np.diff(reported.yaw))
+        lengths = abs(steps)
+        smooth = ~is_jump(lengths, np.diff(times), np.append(lengths[:1], lengths[:-1]))
+        return reported._integrated(steps * smooth, turns * smooth)
+
+    def __getitem__(self, index: Any) -> "Path":
+        return Path(self.times[index], self.xy[index], self.yaw[index])
+
+    @cached_property
+    def travel(self) -> Array:
+        """Distance driven up to each pose."""
+        return np.append(0, np.cumsum(abs(np.diff(self.xy))))
+
+    def steps(self) -> Array:
+        """Each displacement as the robot saw it: forward + i left."""
+        return np.diff(self.xy) * heading(-self.yaw[:-1])
+
+    def at(self, times: Array) -> "Path":
+        xy, yaw = (np.interp(times, self.times, values) for values in (self.xy, self.yaw))
+        return Path(times, xy, yaw)
+
+    def moved(self, motion: Motion) -> "Path":
+        return replace(self, xy=motion(self.xy), yaw=self.yaw + motion.turn)
+
+    def without_bias(self, gyro_bias: float) -> "Path":
+        turns = np.diff(self.yaw) - gyro_bias * np.diff(self.times)
+        return self._integrated(self.steps(), turns)
+
+    def drift_from(self, poses: "Path") -> float:
+        """The gyro bias that takes some poses' headings to this path's."""
+        first, last = self.at(poses.times[[0, -1]]).yaw - poses.yaw[[0, -1]]
+        return float((last - first) / np.ptp(poses.times))
+
+    def through(self, anchors: "Path") -> "Path":
+        """This path, bent to pass through some poses: their corrections are blended in time."""
+        own = self.at(anchors.times)
+        twist = np.interp(self.times, anchors.times, np.unwrap(anchors.yaw - own.yaw))
+        steps = np.diff(self.xy) * heading((twist[1:] + twist[:-1]) / 2)
+        bent = np.append(0, np.cumsum(steps))
+        # What the turn leaves unexplained is shared out by distance, so a robot at rest stays put.
+        progress = self.travel + 1e-3 * np.linspace(0, self.travel[-1] + 1e-9, len(self.times))
+        gaps = anchors.xy - np.interp(anchors.times, self.times, bent)
+        marks = np.interp(anchors.times, self.times, progress)
+        return Path(self.times, bent + np.interp(progress, marks, gaps), self.yaw + twist)
+
+    def _integrated(self, steps: Array, turns: Array) -> "Path":
+        yaw = self.yaw[0] + np.append(0, np.cumsum(turns))
+        xy = self.xy[0] + np.append(0, np.cumsum(steps * heading(yaw[:-1])))
+        return Path(self.times, xy, yaw)

@@ -1,0 +1,83 @@
+"""A stand-in for odometry, for logs that have none (thesis 10.3.1).
+
+The factorization needs no odometry; only the interpolation does, and time can take its place.
+The spectral path then serves the refinement as a prior on smooth motion.
+"""
+
+import numpy as np
+
+from spectral_slam_ros.arrays import Array
+from spectral_slam_ros.errors import NotObservable
+from spectral_slam_ros.slam import upgrade
+from spectral_slam_ros.slam.factorization import Factors, factor_ranges
+from spectral_slam_ros.slam.log import RangeLog
+from spectral_slam_ros.slam.path import Path
+from spectral_slam_ros.slam.readings import Readings
+from spectral_slam_ros.slam.starts import Start, Starts
+
+ADVICE = "without odometry it takes three beacons, not in line, and a drive that covers an area"
+
+
+def spectral_start(log: RangeLog, surveyed: Array) -> Start:
+    """The path at each range's stamp, facing nowhere, from the ranges alone."""
+    times = np.unique(log.range_times)
+    if len(log.ids) < 3 or len(times) < 20:
+        raise NotObservable(ADVICE)
+    try:
+        factors, stamps, beacons, noise = _complete(log, times, surveyed) or _interpolated(
+            log, times, surveyed
+        )
+    except NotObservable as error:
+        raise NotObservable(f"{error.args[0]}; {ADVICE}") from None
+    if not factors.surveyed and (upgrade.is_collinear(factors.path) or factors.width < 3 * noise):
+        raise NotObservable(f"the ranges show a standing robot or a straight drive; {ADVICE}")
+    placed = np.full(len(surveyed), np.nan, complex)
+    placed[beacons] = factors.beacons
+    path = Path(times, np.interp(times, stamps, factors.path), np.zeros(len(times)))
+    return Start("ranges alone", path, factors.range_scale, placed, factors.surveyed)
+
+
+def _complete(
+    log: RangeLog, times: Array, surveyed: Array
+) -> tuple[Factors, Array, Array, float] | None:
+    """The factors of the matrix as it is, if it is full and clean enough to need no smoothing."""
+    if len(log.ids) < 4 or len(log.ranges) < len(log.ids) * len(times):
+        return None
+    matrix = np.full((len(log.ids), len(times)), np.nan)
+    matrix[log.beacons, np.searchsorted(times, log.range_times)] = log.ranges
+    if np.isnan(matrix).any():
+        return None
+    factors = factor_ranges(matrix, surveyed=surveyed)
+    misses = matrix - factors.range_scale * abs(factors.path - factors.beacons[:, None])
+    noise = float(misses.std())
+    return (
+        (factors, times, np.arange(len(matrix)), noise)
+        if noise < np.median(abs(np.diff(matrix))) / 2
+        else None
+    )
+
+
+def _interpolated(
+    log: RangeLog, times: Array, surveyed: Array
+) -> tuple[Factors, Array, Array, float]:
+    steady = Path(times, _speed(log) * (times - times[0]) + 0j, np.zeros(len(times)))
+    starts = Starts(steady, Readings.along(steady, log), surveyed)
+    factors, columns, beacons = starts.factored()
+    return factors, columns.times, beacons, starts.noise
+
+
+def facing_forward(path: Path) -> Path:
+    """Ranges say nothing of the heading, so report the direction of travel."""
+    return Path(path.times, path.xy, np.angle(np.gradient(path.xy, path.times)))
+
+
+def _speed(log: RangeLog) -> float:
+    """About how fast the robot goes: a range changes fastest when it heads for the beacon."""
+    rates = []
+    for beacon in range(len(log.ids)):
+        times, ranges = (values[log.beacons == beacon] for values in (log.range_times, log.ranges))
+        lag = max(min(len(times) // 50, 20), 1)
+        rates.append(
+            abs(ranges[lag:] - ranges[:-lag]) / np.maximum(times[lag:] - times[:-lag], 1e-6)
+        )
+    return max(float(np.quantile(np.concatenate([[0], *rates]), 0.8)), 1e-9)

@@ -1,0 +1,55 @@
+"""Run the tracker over a whole log, with its jobs done inline."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from spectral_slam_ros.errors import InputError, NotObservable
+from spectral_slam_ros.slam.beacon_map import BeaconMap
+from spectral_slam_ros.slam.geometry import wrap
+from spectral_slam_ros.slam.log import RangeLog
+from spectral_slam_ros.slam.settings import SlamSettings
+from spectral_slam_ros.slam.solution import Solution
+from spectral_slam_ros.slam.tracker import Tracker
+
+BLOCK = 1000  # poses between two calls of `progress`
+
+
+def track(
+    log: RangeLog,
+    settings: SlamSettings | None = None,
+    known: BeaconMap | None = None,
+    localize: bool = False,
+    progress: Callable[[int], object] = int,
+) -> Solution:
+    """What the node would have published, from the first fix on. Each pose uses the past alone.
+
+    `known` is a saved map or a survey to work in; with `localize` it is left as it is.
+    `progress` is told how many more poses are done. Raises `NotObservable` if no fix comes.
+    """
+    if not len(log.odometry_times):
+        raise InputError("tracking needs odometry, and the log has none; `solve` can do without")
+    log.require_shared_clock()
+    tracker, poses = Tracker(settings, known, localize), []
+    log.require_any_of(tracker.known.beacons)
+    heard = np.append(0, np.searchsorted(log.range_times, log.odometry_times, side="right"))
+    for start in range(0, len(log.odometry), BLOCK):
+        block = slice(start, start + BLOCK)
+        stamps = log.odometry_times[block].tolist()
+        for row, (time, (x, y, yaw)) in enumerate(
+            zip(stamps, log.odometry[block].tolist(), strict=True), start
+        ):
+            for index in range(heard.item(row), heard.item(row + 1)):
+                name = log.ids[log.beacons.item(index)]
+                tracker.add_range(log.range_times.item(index), name, log.ranges.item(index))
+            tracker.add_odometry(time, x, y, yaw)
+            if belief := tracker.belief:
+                poses.append((belief.xy.real, belief.xy.imag, wrap(belief.yaw)))
+            if job := tracker.job():
+                tracker.adopt(job())
+        progress(len(stamps))
+    if not poses:
+        raise NotObservable(tracker.waiting_for.removeprefix(NotObservable.PREFIX))
+    return Solution(
+        log.odometry_times[-len(poses) :], np.array(poses), tracker.beacon_map(), "filter"
+    )

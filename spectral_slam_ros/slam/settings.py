@@ -1,0 +1,42 @@
+"""What a user may tell the solver and the tracker. None of it is required."""
+
+import math
+from dataclasses import dataclass
+
+from spectral_slam_ros.errors import InputError
+from spectral_slam_ros.settings import Settings, setting
+
+
+@dataclass(frozen=True)
+class SlamSettings(Settings):
+    scale_from: str = setting(
+        "wheels",
+        "Which sensor sets the metre; two surveyed beacons overrule it",
+        choices=("wheels", "ranges"),
+    )
+    tag_offset: tuple[float, ...] = setting(
+        (), "The tag's x and y on the robot; if empty, estimated where the data shows it", "m"
+    )
+    tag_height: float = setting(0.0, "The tag's height above the floor", "m")
+    beacon_heights: tuple[str, ...] = setting(
+        (), "Known heights above the floor, each as ID=HEIGHT; others are estimated", "m"
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if len(self.tag_offset) not in (0, 2):
+            raise InputError(f"tag_offset needs x and y, not {list(self.tag_offset)}")
+        self.heights()
+
+    def heights(self) -> dict[str, float]:
+        """`beacon_heights` by beacon id."""
+        heights = {}
+        for entry in self.beacon_heights:
+            name, _, text = entry.rpartition("=")
+            try:
+                heights[name] = float(text)
+            except ValueError:
+                heights[name] = math.nan
+            if not name or not math.isfinite(heights[name]):
+                raise InputError(f"beacon_heights needs entries such as A1=2.5, not {entry!r}")
+        return heights

@@ -1,0 +1,223 @@
+"""The live tracker, behind both `track` and the range_slam node.
+
+It gathers data until the map is determined, starts a filter from the solver's answer, and has
+the log solved again from time to time. It never solves itself: it hands out a job, goes on
+filtering, then adopts the result and replays what arrived meanwhile.
+"""
+
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
+
+from spectral_slam_ros.arrays import Array
+from spectral_slam_ros.slam.beacon_map import BeaconMap
+from spectral_slam_ros.slam.belief import POSE, Belief
+from spectral_slam_ros.slam.ekf import Filter, Sight, Step
+from spectral_slam_ros.slam.geometry import Motion
+from spectral_slam_ros.slam.health import Health
+from spectral_slam_ros.slam.history import Poses
+from spectral_slam_ros.slam.intake import Intake
+from spectral_slam_ros.slam.jobs import LOCATED, Job, Locate, Outcome, Solve
+from spectral_slam_ros.slam.parameters import GYRO_BIAS, Prior
+from spectral_slam_ros.slam.path import Path
+from spectral_slam_ros.slam.settings import SlamSettings
+from spectral_slam_ros.slam.solver import Answer
+
+NOT_IN_MAP = "beacon is not in the map"
+STALEST = 11.0  # seconds; an older range is left to the next solve
+
+
+class Tracker:
+    """Feed it `add_odometry` and `add_range`. Run each `job()`, and pass its result to `adopt`.
+
+    `known` is a saved map or a survey to work in. With `localize` it is left as it is.
+    """
+
+    def __init__(
+        self,
+        settings: SlamSettings | None = None,
+        known: BeaconMap | None = None,
+        localize: bool = False,
+    ) -> None:
+        self.settings, self.known, self.localize = (
+            settings or SlamSettings(),
+            known or BeaconMap(),
+            localize,
+        )
+        self.dropped: Counter[str] = Counter()
+        self.reset()
+
+    def reset(self) -> None:
+        """Start again from the map that was given. A job that is still out will be ignored."""
+        self.intake, self.health = Intake(self.known.beacons, self.dropped), Health()
+        self.trail = Poses()  # the latest solution's keyframes, then the filter's poses
+        self.waiting_for = "odometry and ranges"  # why there is no fix, or no new solution
+        self.lost_since: float | None = None
+        self.solutions = self._failures = 0
+        self._prior_map = self.known
+        self._filter: Filter | None = None
+        self._backlog: list[Step | Sight] | None = None  # since the job that is out
+        self._fresh, self._patience = 0, 16  # ranges since the last job, and until the next
+
+    @property
+    def belief(self) -> Belief | None:
+        """The present pose and map, from the first fix on."""
+        return self._filter.belief if self._filter else None
+
+    @property
+    def correction(self) -> Motion | None:
+        """From the odometry's frame to the map's; None while a known map has no fix in it."""
+        odometry, belief = self.intake.reported, self.belief
+        if odometry is None or belief is None:
+            return None if odometry is None or self.known.beacons else Motion()
+        return Motion.between(odometry.xy, odometry.yaw, belief.xy, belief.yaw)
+
+    def pose_covariance(self) -> Array:
+        """Of x, y and yaw, once there is a fix. A lost robot could be anywhere on the site."""
+        assert self.belief
+        covariance = self.belief.covariance[:POSE, :POSE]
+        if self.lost_since is None:
+            return covariance
+        site = self.belief.parameters.xy[self.belief.placed].var()
+        return covariance + np.diag([site, site, np.pi**2 / 3])
+
+    def path(self) -> Path:
+        """The remembered part of the drive, in the map's frame; empty before the first fix."""
+        drive, trail = self.intake.history.odometry.path(), self.trail.path()
+        return drive[drive.times >= trail.times[0]].through(trail) if len(trail.times) else trail
+
+    def beacon_map(self) -> BeaconMap:
+        return self.known if self.localize or self.belief is None else self.belief.beacon_map()
+
+    def add_range(self, time: float, beacon: str, distance: float) -> None:
+        if self.localize and beacon not in self.known.beacons:
+            self.dropped[NOT_IN_MAP] += 1
+        else:
+            self.intake.add_range(time, beacon, distance)
+
+    def add_odometry(self, time: float, x: float, y: float, yaw: float) -> bool:
+        """Advance to an odometry message. Returns whether it was usable."""
+        if self.intake.rewound:
+            self.reset()
+        step = self.intake.add_odometry(time, x, y, yaw)
+        if step is None:
+            return False
+        if self._backlog is not None:
+            self._backlog.append(step)
+        if self._filter:
+            self._filter.predict(step)
+        for sight, kept in self.intake.sights():
+            self._observe(time - sight.age, sight, kept)
+        if self.belief and (len(self.trail) == 0 or time > self.trail.columns[0][-1] + 0.5):
+            self.trail.append(time, self.belief.xy.real, self.belief.xy.imag, self.belief.yaw)
+        return True
+
+    def job(self) -> Job | None:
+        """The work that is due, if any. No more is handed out until its result is adopted."""
+        history, belief = self.intake.history, self.belief
+        searching = self.lost_since is not None if belief else len(self.known.beacons) >= 2
+        urgent = (searching or (belief and self.health.wants_solve)) and self._fresh >= 4
+        if self._backlog is not None or not (
+            urgent or self._fresh >= self._patience or history.full
+        ):
+            return None
+        self._backlog, self._fresh = [], 0
+        self.health.solving()
+        # A solve can also find the robot by new or moved beacons. It is slow, so it gets ever fewer turns.
+        solves_turn = self._failures >= 8 and self._failures.bit_count() == 1 and not self.localize
+        return self._locate() if searching and not solves_turn else self._solve()
+
+    def adopt(self, outcome: Outcome) -> None:
+        """Take the result of the job that is out."""
+        backlog, self._backlog = self._backlog, None
+        if backlog is None:
+            return
+        if isinstance(outcome, str):
+            self.waiting_for, self._failures = outcome, self._failures + 1
+        else:
+            self._restart(outcome, backlog)
+        if self.intake.history.full:
+            self._make_room()
+        count = len(self.intake.history.ranges)
+        self._patience = max(count // 2, 50) if self.belief else min(max(count // 8, 4), 200)
+
+    def _locate(self) -> Job:
+        history, belief, ids = self.intake.history, self.belief, tuple(self.intake.index)
+        beacon_map = self.beacon_map()
+        prior = Prior.of(ids, beacon_map, self.settings)
+        if belief:
+            prior.mean.values[GYRO_BIAS] = belief.parameters.values[GYRO_BIAS]
+        log = history.log(ids, max(self.lost_since or -np.inf, history.since_latest(2000)))
+        return Locate(log, prior, belief.noise if belief else beacon_map.noise)
+
+    def _solve(self) -> Job:
+        belief, ids = self.belief, tuple(self.intake.index)
+        log, prior = self.intake.history.log(ids), Prior.of(ids, self._prior_map, self.settings)
+        if belief is None or len(self.trail) < 2:
+            return Solve(log, prior, None)
+        return Solve(log, prior, belief.noise, self.trail.path(), belief.parameters.extended(ids))
+
+    def _observe(self, time: float, sight: Sight, kept: bool) -> None:
+        self._fresh += kept
+        if self._backlog is not None:
+            self._backlog.append(sight)
+        belief, beacon, news = self.belief, sight.beacon, True
+        if self._filter and belief and _usable(belief, sight):
+            residual, plausible = self._filter.update(sight)
+            self.health.fitted(beacon, time, residual, plausible)
+            news = not belief.is_mapped(beacon) or self.health.beacons[beacon].misfit > 0.6
+            since = self.health.lost_since
+            if since is None or self.lost_since is None:
+                self.lost_since = since
+        self.health.heard(beacon, time, news and kept)
+
+    def _restart(self, answer: Answer, backlog: list[Step | Sight]) -> None:
+        first_fix, keys, belief = self._filter is None, answer.keys, answer.belief
+        self._filter = Filter(belief)
+        for event in backlog:
+            if isinstance(event, Step):
+                self._filter.predict(event)
+            elif _usable(belief, event):
+                self._filter.update(event)
+        odometry = self.intake.reported
+        if first_fix and odometry and not self.known.beacons:  # so that the pose does not jump
+            motion = Motion.between(belief.xy, belief.yaw, odometry.xy, odometry.yaw)
+            belief.move(motion)
+            keys = keys.moved(motion)
+        if answer.method == LOCATED:
+            self.trail.keep(-np.inf, np.nextafter(keys.times[0], -np.inf))
+            for row in zip(keys.times, keys.xy.real, keys.xy.imag, keys.yaw, strict=True):
+                self.trail.append(*row)
+            if self.localize:
+                self._forget_before(keys.times[0])
+            self.health.wants_solve = not self.localize
+        else:
+            self.trail.assign(keys)
+        self.health.found()
+        self.solutions, self.lost_since, self.waiting_for, self._failures = (
+            self.solutions + 1,
+            None,
+            "",
+            0,
+        )
+
+    def _make_room(self) -> None:
+        """Let the map stand in for the oldest three quarters of the log."""
+        history = self.intake.history
+        self._forget_before(history.quantile(0.75))
+        if self.belief and not self.localize:
+            # The quarter that stays is already in the map. Doubling its beacons' variances
+            # keeps it from counting twice, and covers the correlations that a map leaves out.
+            ids, summary = list(self.intake.index), self.belief.beacon_map()
+            again = {ids[int(beacon)] for beacon in set(history.ranges.columns[1])}
+            beacons = {n: b.widened(2.0) if n in again else b for n, b in summary.beacons.items()}
+            self._prior_map = replace(summary, beacons=beacons)
+
+    def _forget_before(self, time: float) -> None:
+        self.intake.history.forget_before(time)
+        self.trail.keep(self.intake.history.odometry.columns[0][0])
+
+
+def _usable(belief: Belief, sight: Sight) -> bool:
+    return sight.age < STALEST and sight.beacon < len(belief.placed) and belief.placed[sight.beacon]
