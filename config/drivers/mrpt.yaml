@@ -1,0 +1,7 @@
+# MRPT's beacon observations.
+/**:
+  ros__parameters:
+    range_topics: ["*"]  # every topic of the type
+    range_type: ObservationRangeBeacon
+    id_field: sensed_data[].id
+    range_field: sensed_data[].range

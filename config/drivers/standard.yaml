@@ -1,0 +1,7 @@
+# sensor_msgs/Range on one topic, with the beacon's id as frame_id. These are the defaults.
+/**:
+  ros__parameters:
+    range_topics: [ranges]
+    range_type: sensor_msgs/msg/Range
+    id_field: header.frame_id
+    range_field: range

@@ -1,0 +1,1 @@
+"""The spectral-slam command, one module a subcommand."""

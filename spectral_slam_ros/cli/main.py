@@ -1,0 +1,39 @@
+"""The spectral-slam command. Subcommands import NumPy only when they run."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+
+from spectral_slam_ros import __version__
+from spectral_slam_ros.cli import convert, solve, track
+from spectral_slam_ros.errors import InputError, NotObservable
+from spectral_slam_ros.threads import use_one_thread
+
+COMMANDS = (solve, track, convert)
+EXIT_CODES = {InputError: 2, NotObservable: 3}
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    use_one_thread()
+    parser = argparse.ArgumentParser(
+        prog="spectral-slam",
+        description="Range-only SLAM with no survey, first guess or tuning.",
+        epilog="Exit codes: 0 done, 2 bad input, 3 the data cannot determine a map.",
+    )
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for module in COMMANDS:
+        name = module.__name__.rpartition(".")[2]
+        command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
+        command.set_defaults(run=module.run)
+        module.configure(command)
+    options = parser.parse_args(arguments)
+    try:
+        options.run(options)
+    except (InputError, NotObservable) as error:
+        print(f"spectral-slam: {error}", file=sys.stderr)
+        return EXIT_CODES[type(error)]
+    except KeyboardInterrupt:
+        print("spectral-slam: interrupted", file=sys.stderr)
+        return 130
+    return 0

@@ -1,0 +1,50 @@
+"""ROS parameter files and driver presets, so that the commands take the node's configuration."""
+
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+from spectral_slam_ros.errors import InputError
+from spectral_slam_ros.formats.files import blaming, read_yaml
+from spectral_slam_ros.settings import Settings, scalar_type
+
+
+def read_parameters(path: Path, *groups: type[Settings]) -> dict[str, Any]:
+    """The values that a file gives to the settings of some groups. Other parameters are ignored."""
+    kinds = {entry.name: scalar_type(entry) for group in groups for entry in fields(group)}
+    with blaming(path):
+        given = _parameters(read_yaml(path))
+        if not given:
+            raise InputError("not a ROS parameter file: it has no ros__parameters")
+        return {
+            name: _typed(name, value, kinds[name]) for name, value in given.items() if name in kinds
+        }
+
+
+def driver_preset(name: str) -> Path:
+    """A file of config/drivers, in a checkout or wherever pip or colcon put it."""
+    places = ("share/spectral_slam_ros/config/drivers", "config/drivers")
+    folders = (root / place for root in Path(__file__).parents for place in places)
+    presets = {path.stem: path for path in next(filter(Path.is_dir, folders)).glob("*.yaml")}
+    if name.lower() not in presets:
+        raise InputError(
+            f"there is no preset {name!r}; the drivers are {', '.join(sorted(presets))}"
+        )
+    return presets[name.lower()]
+
+
+def _parameters(node: Any) -> dict[str, Any]:
+    if not isinstance(node, dict):
+        return {}
+    if isinstance(node.get("ros__parameters"), dict):
+        return dict(node["ros__parameters"])
+    return {name: value for child in node.values() for name, value in _parameters(child).items()}
+
+
+def _typed(name: str, value: Any, kind: Any) -> Any:
+    if isinstance(value, list):
+        return [_typed(name, item, kind) for item in value]
+    try:
+        return kind(value)
+    except (TypeError, ValueError):
+        raise InputError(f"{name} must be of type {kind.__name__}, not {value!r}") from None

@@ -1,0 +1,61 @@
+"""The folder that `solve` and `track` leave."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from spectral_slam_ros.formats.files import staged
+from spectral_slam_ros.formats.map_yaml import MIRROR, save_map
+from spectral_slam_ros.formats.tum import write_trajectory
+from spectral_slam_ros.slam.log import RangeLog, Truth
+from spectral_slam_ros.slam.readings import deviation
+from spectral_slam_ros.slam.scoring import compare
+from spectral_slam_ros.slam.solution import Solution
+
+
+def summarize(solution: Solution, log: RangeLog, truth: Truth, seconds: float) -> dict[str, Any]:
+    beacon_map, residuals = solution.map, solution.residuals(log)
+    summary: dict[str, Any] = {
+        "method": solution.method,
+        "seconds": seconds,
+        "poses": len(solution.times),
+        "odometry": len(log.odometry_times),
+        "ranges": len(log.ranges),
+        "dropped": dict(log.dropped),
+        "mirror": MIRROR[beacon_map.mirror_known],
+        "scale_ratio": beacon_map.calibration.scale_ratio,
+        "calibration": asdict(beacon_map.calibration),
+        "noise": asdict(beacon_map.noise) if beacon_map.noise else {},
+        "beacons": {
+            name: {"deviation": beacon.deviation} for name, beacon in beacon_map.beacons.items()
+        },
+        "held_back": dict(beacon_map.held_back),
+        "moved": dict(beacon_map.moved),
+    }
+    for name, (_, misses) in residuals.items():
+        if len(misses):
+            summary["beacons"][name] |= {"ranges": len(misses), "residual": deviation(misses)}
+    if comparison := compare(solution.times, solution.poses, truth):
+        fit, summary["position_error"] = comparison
+        shared = solution.beacons.keys() & truth.beacons.keys()
+        errors = [
+            abs(fit(complex(*solution.beacons[n])) - complex(*truth.beacons[n]))
+            for n in sorted(shared)
+        ]
+        if errors:
+            summary["beacon_error"] = float(np.sqrt(np.mean(np.square(errors))))
+    return summary
+
+
+def write_results(folder: Path, solution: Solution, summary: dict[str, Any], report: bytes) -> None:
+    """Write all four files, or leave the earlier ones as they were."""
+    with staged(folder) as scratch:
+        write_trajectory(scratch / "trajectory.tum", solution.times, solution.poses)
+        save_map(scratch / "map.yaml", solution.map)
+        (scratch / "summary.json").write_text(
+            json.dumps(summary, indent=2) + "\n", encoding="utf-8"
+        )
+        (scratch / "report.png").write_bytes(report)

@@ -1,0 +1,24 @@
+"""Surveyed beacons: a table of beacon, x, y and optionally z."""
+
+from pathlib import Path
+
+import numpy as np
+
+from spectral_slam_ros.formats.table import Table
+from spectral_slam_ros.slam.beacon_map import Beacon, BeaconMap
+
+
+def read_survey(path: str | Path) -> BeaconMap:
+    table = Table(Path(path), ["beacon", "x", "y"])
+    names, xs, ys = table.text("beacon"), table.numbers("x"), table.numbers("y")
+    heights = table.numbers("z") if "z" in table.names else np.full(len(names), np.nan)
+    beacons: dict[str, Beacon] = {}
+    for row, (name, x, y, z) in enumerate(
+        zip(names, xs.tolist(), ys.tolist(), heights.tolist(), strict=True)
+    ):
+        if not np.isfinite(x + y) or np.isinf(z):
+            raise table.error(row, f"beacon {name} needs a finite position")
+        if name in beacons:
+            raise table.error(row, f"beacon {name} is listed twice")
+        beacons[name] = Beacon(x, y, None if np.isnan(z) else z)
+    return BeaconMap(beacons)

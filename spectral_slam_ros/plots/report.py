@@ -1,0 +1,101 @@
+"""report.png: the map and the paths, and the range residuals by beacon."""
+
+import io
+import warnings
+
+import numpy as np
+from matplotlib import rc_context
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.patches import Ellipse
+
+from spectral_slam_ros.arrays import Array
+from spectral_slam_ros.slam.geometry import Motion, points
+from spectral_slam_ros.slam.log import RangeLog, Truth
+from spectral_slam_ros.slam.path import Path
+from spectral_slam_ros.slam.readings import deviation
+from spectral_slam_ros.slam.scoring import compare
+from spectral_slam_ros.slam.solution import Solution
+
+MOST_POINTS = 20_000
+ESTIMATE, TRUTH, RECKONED, BEACON = "#1f6fd0", "#2ca05a", "#b8b8b8", "#d9531e"
+
+
+def report(solution: Solution, log: RangeLog, truth: Truth) -> bytes:
+    """The picture, as a PNG."""
+    # Beacon ids are the user's text: never mathematics, and no reason to warn about a font.
+    with rc_context({"text.parse_math": False, "font.size": 9}), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph")
+        figure = Figure(figsize=(12, 6.2), dpi=100)
+        _draw_map(figure.add_axes((0.06, 0.08, 0.5, 0.86)), solution, log, truth)
+        _draw_residuals(figure.add_axes((0.64, 0.08, 0.34, 0.86)), solution, log)
+        picture = io.BytesIO()
+        figure.savefig(picture, format="png", pil_kwargs={"compress_level": 3})
+    return picture.getvalue()
+
+
+def _draw_map(axes: Axes, solution: Solution, log: RangeLog, truth: Truth) -> None:
+    path, title = points(solution.poses), f"{len(solution.beacons)} beacons mapped"
+    _line(axes, path, color=ESTIMATE, label="estimate", zorder=3)
+    if comparison := compare(solution.times, solution.poses, truth):
+        to_map, title = comparison[0].inverse(), f"{title}, position error {comparison[1]:.3g} m"
+        _line(
+            axes, to_map(points(truth.path)), color=TRUTH, label="truth", linewidth=2.4, alpha=0.5
+        )
+        true_beacons = to_map(points(np.reshape(list(truth.beacons.values()), (-1, 2))))
+        _line(axes, true_beacons, color=TRUTH, marker="+", linestyle="", markersize=14)
+    for name, beacon in solution.map.beacons.items():
+        length, width, angle = beacon.ellipse()
+        axes.add_patch(
+            Ellipse(
+                (beacon.x, beacon.y),
+                length,
+                width,
+                angle=np.degrees(angle),
+                color=BEACON,
+                alpha=0.4,
+                zorder=4,
+            )
+        )
+        axes.annotate(
+            name, (beacon.x, beacon.y), (6, 6), textcoords="offset points", color=BEACON, zorder=5
+        )
+    beacons = points(np.array(list(solution.beacons.values())))
+    _line(axes, beacons, color=BEACON, marker="^", linestyle="", label="beacons", zorder=4)
+    if len(log.odometry_times) > 1:
+        drive = Path.from_odometry(log.odometry_times, log.odometry)
+        start = drive.at(solution.times[:1])
+        onto = Motion.between(start.xy[0], start.yaw[0], path[0], solution.poses[0, 2])
+        bounds = axes.dataLim.frozen()  # dead reckoning may wander far; it does not set the view
+        _line(axes, onto(drive.xy), color=RECKONED, label="dead reckoning", zorder=1)
+        axes.dataLim.set(bounds)
+    if solution.map.held_back:
+        title += f", {len(solution.map.held_back)} held back"
+    if not solution.map.mirror_known:
+        title += ", mirror arbitrary"
+    axes.set(title=title, xlabel="x (m)", ylabel="y (m)")
+    axes.set_aspect("equal", "datalim")
+    axes.margins(0.1)
+    axes.legend(loc="upper right")
+
+
+def _draw_residuals(axes: Axes, solution: Solution, log: RangeLog) -> None:
+    """One lane a beacon, in time, so that a blocked or moved one stands out."""
+    residuals = {name: found for name, found in solution.residuals(log).items() if len(found[0])}
+    if not residuals:
+        return
+    reach = max(5 * deviation(np.concatenate([misses for _, misses in residuals.values()])), 1e-9)
+    for lane, (times, misses) in enumerate(residuals.values()):
+        dots = times - solution.times[0] + 1j * (np.clip(misses / reach, -1, 1) * 0.45 - lane)
+        stride = len(log.ranges) // MOST_POINTS + 1
+        _line(axes, dots[::stride], marker=".", linestyle="", markersize=2)
+    axes.set_yticks(
+        -np.arange(len(residuals)), list(residuals), fontsize=min(9, 350 / len(residuals))
+    )
+    axes.grid(axis="y")
+    axes.set(title=f"Range residuals by beacon (each lane is ±{reach:.2g} m)", xlabel="time (s)")
+
+
+def _line(axes: Axes, xy: Array, **style: object) -> None:
+    xy = xy[:: len(xy) // MOST_POINTS + 1]
+    axes.plot(xy.real, xy.imag, **{"linewidth": 0.9, **style})  # type: ignore[arg-type]
