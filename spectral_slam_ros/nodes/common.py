@@ -1,0 +1,89 @@
+"""What every node does alike: parameters, message types, start-up and shutdown."""
+
+import signal
+import sys
+from collections.abc import Callable
+from dataclasses import fields
+from functools import cache
+from importlib import import_module
+from typing import Any, TypeVar
+
+import rclpy
+from rcl_interfaces.msg import ParameterDescriptor
+from rclpy.clock import Clock, ClockType
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.node import Node
+from rclpy.qos import DurabilityPolicy, QoSProfile
+from rclpy.signals import SignalHandlerOptions
+
+from spectral_slam_ros.errors import InputError
+from spectral_slam_ros.settings import Settings, describe, is_list
+
+Group = TypeVar("Group", bound=Settings)
+
+DEEP = 10_000  # a queue that rides out a stall, even at many times real time
+LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+
+
+@cache
+def message_type(kind: str) -> Any:
+    package, _, name = kind.split("/")
+    return getattr(import_module(f"{package}.msg"), name)
+
+
+def make(kind: str) -> Any:
+    return message_type(kind)()
+
+
+class BaseNode(Node):
+    finished = False  # set it to end the process
+
+    def declare(self, group: type[Group]) -> Group:
+        """Declare a group of settings as read-only parameters, and return their values."""
+        values = {}
+        for entry in fields(group):
+            # Dynamic typing lets 2 stand for 2.0. The settings check the types themselves.
+            descriptor = ParameterDescriptor(
+                description=describe(entry), read_only=True, dynamic_typing=True
+            )
+            default = list(entry.default) if is_list(entry) else entry.default  # type: ignore[arg-type]
+            value = self.declare_parameter(entry.name, default, descriptor).value
+            values[entry.name] = (
+                list(value or ())
+                if is_list(entry) and not isinstance(value, str | int | float)
+                else value
+            )
+        return group(**values)
+
+    def now(self) -> float:
+        return float(self.get_clock().now().nanoseconds / 1e9)
+
+    def every(self, period: float, callback: Callable[[], object]) -> None:
+        """A timer on the steady clock, which goes on when simulated time is absent or paused."""
+        self.create_timer(period, callback, clock=Clock(clock_type=ClockType.STEADY_TIME))
+
+    def close(self) -> None:
+        """Called at shutdown, while the node can still publish."""
+
+
+def run(node_type: Callable[[], BaseNode]) -> int:
+    """Spin a node until it finishes or is signalled. Returns the exit code."""
+    signals: list[int] = []
+    for number in (signal.SIGINT, signal.SIGTERM):  # noted, not raised, so no callback is cut short
+        signal.signal(number, lambda number, _: signals.append(number))
+    rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+    try:
+        node = node_type()
+    except InputError as error:
+        print(error, file=sys.stderr)
+        return 2
+    executor = SingleThreadedExecutor()
+    executor.add_node(node)
+    try:
+        while not signals and not node.finished:
+            executor.spin_once(timeout_sec=0.1)
+    finally:
+        node.close()
+        node.destroy_node()
+        rclpy.shutdown()
+    return 0

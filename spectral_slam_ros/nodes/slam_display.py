@@ -1,0 +1,76 @@
+"""What range_slam shows in RViz. Drawing is slow, so it is spread out, and done only for a listener."""
+
+from itertools import cycle
+
+import numpy as np
+from nav_msgs.msg import Path as PathMessage
+from rclpy.publisher import Publisher
+from visualization_msgs.msg import MarkerArray
+
+from spectral_slam_ros.nodes.common import LATCHED, BaseNode
+from spectral_slam_ros.nodes.drawing import PathDrawer, beacon_markers, range_circles
+from spectral_slam_ros.slam.geometry import Motion
+from spectral_slam_ros.slam.tracker import Tracker
+
+MOST_CIRCLES = 8
+FRESH = 3.0  # seconds for which a range is drawn
+
+
+class SlamDisplay:
+    def __init__(self, node: BaseNode, tracker: Tracker, frame: str) -> None:
+        self._tracker, self._frame, self._draw_path = tracker, frame, PathDrawer(frame)
+        self._beacons = node.create_publisher(MarkerArray, "~/beacons", LATCHED)
+        self._circles = node.create_publisher(MarkerArray, "~/range_circles", 1)
+        self._path = node.create_publisher(PathMessage, "~/path", LATCHED)
+        self._reckoned = node.create_publisher(PathMessage, "~/dead_reckoning", LATCHED)
+        self._shown: dict[Publisher, object] = {}
+        turns = cycle([self._show_beacons, self._show_path, self._show_dead_reckoning])
+        node.every(0.4, lambda: next(turns)())
+        node.every(0.2, self._show_circles)
+
+    def _is_due(self, publisher: Publisher, state: object) -> bool:
+        """Whether somebody listens, and has not been shown this state."""
+        if not publisher.get_subscription_count() or self._shown.get(publisher) == state:
+            return False
+        self._shown[publisher] = state
+        return True
+
+    def _show_beacons(self) -> None:
+        tracker = self._tracker
+        # A large map is slow to draw, and hardly moves between solutions.
+        live = len(tracker.intake.index) <= 20 and tracker.intake.reported
+        if self._is_due(self._beacons, (tracker.intake, tracker.solutions, live)):
+            self._beacons.publish(beacon_markers(self._frame, tracker.beacon_map()))
+
+    def _show_path(self) -> None:
+        if self._is_due(self._path, (self._tracker.intake.reported, self._tracker.solutions)):
+            self._path.publish(self._draw_path(self._tracker.path()))
+
+    def _show_dead_reckoning(self) -> None:
+        """From where the estimated path begins, so that the gap between them is the drift."""
+        tracker = self._tracker
+        if self._is_due(self._reckoned, (tracker.intake.reported, tracker.solutions)):
+            drive, trail = tracker.intake.history.odometry.path(), tracker.trail.path()
+            if len(trail.times):
+                start = drive.at(trail.times[:1])
+                drive = drive.moved(
+                    Motion.between(start.xy[0], start.yaw[0], trail.xy[0], trail.yaw[0])
+                )
+            self._reckoned.publish(self._draw_path(drive if tracker.correction else drive[:0]))
+
+    def _show_circles(self) -> None:
+        belief, intake = self._tracker.belief, self._tracker.intake
+        if not belief or not intake.reported or not self._is_due(self._circles, intake.reported):
+            return
+        latest = sorted(
+            ((t, b, r) for b, (t, r) in intake.latest.items() if belief.is_mapped(b)), reverse=True
+        )
+        recent = [(b, r) for t, b, r in latest[:MOST_CIRCLES] if t > intake.reported.time - FRESH]
+        beacons, ranges = np.array([b for b, _ in recent], int), np.array([r for _, r in recent])
+        centres, radii = (
+            belief.parameters.xy[beacons],
+            belief.parameters.flat_ranges(beacons, ranges),
+        )
+        self._circles.publish(
+            range_circles(self._frame, list(zip(centres.tolist(), radii.tolist(), strict=True)))
+        )

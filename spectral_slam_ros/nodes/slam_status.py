@@ -1,0 +1,77 @@
+"""What range_slam says about itself on /diagnostics."""
+
+from collections.abc import Iterator
+from dataclasses import asdict
+
+from spectral_slam_ros.nodes.diagnostics import ERROR, OK, WARN, Status
+from spectral_slam_ros.nodes.settings import RangeSlamSettings
+from spectral_slam_ros.nodes.sources import Sources
+from spectral_slam_ros.slam.beacon_map import BeaconMap
+from spectral_slam_ros.slam.tracker import Tracker
+
+UNHEARD_AFTER = 15.0  # seconds
+
+
+def input_status(sources: Sources, tracker: Tracker, settings: RangeSlamSettings) -> Status:
+    problems = sources.problems()
+    level = ERROR if problems else OK
+    for parameter, frame in zip(("odom_frame", "base_frame"), sources.frames, strict=True):
+        if frame and frame != getattr(settings, parameter):
+            problems.append(
+                f"the odometry names the frame {frame}, but {parameter} is {getattr(settings, parameter)}"
+            )
+            level = max(level, WARN)
+    values = {
+        "odometry": sources.odometry.count,
+        "ranges": sources.ranges.count,
+        "odometry resets": tracker.intake.resets,
+    }
+    values |= {f"dropped: {cause}": count for cause, count in tracker.dropped.items()}
+    return Status("inputs", level, "; ".join(problems) or "odometry and ranges arrive", values)
+
+
+def tracker_statuses(tracker: Tracker) -> Iterator[Status]:
+    belief, beacon_map = tracker.belief, tracker.beacon_map()
+    if belief is None:
+        yield Status("tracker", WARN, f"no fix yet: {tracker.waiting_for}")
+    else:
+        calibration = belief.parameters.calibration(belief.tag_height)
+        values: dict[str, object] = {
+            "solutions": tracker.solutions,
+            "beacons": len(beacon_map.beacons),
+            "range noise": belief.noise.range,
+        }
+        values |= {
+            "scale_ratio": calibration.scale_ratio,
+            **asdict(calibration),
+            "last solve": tracker.waiting_for or "ok",
+        }
+        lost = tracker.lost_since is not None
+        yield Status(
+            "tracker",
+            WARN if lost else OK,
+            "lost: searching the map" if lost else "tracking",
+            values,
+        )
+    for name, index in tracker.intake.index.items():
+        yield _beacon_status(tracker, beacon_map, name, index)
+
+
+def _beacon_status(tracker: Tracker, beacon_map: BeaconMap, name: str, index: int) -> Status:
+    health, odometry = tracker.health.beacons[index], tracker.intake.reported
+    values: dict[str, object] = {
+        "ranges": health.count,
+        "residual": health.residual,
+        "misfit share": health.misfit,
+    }
+    if beacon := beacon_map.beacons.get(name):
+        values |= {"x": beacon.x, "y": beacon.y, "deviation": beacon.deviation}
+    if not health.count or not odometry or odometry.time - health.last_heard > UNHEARD_AFTER:
+        level, state = WARN, "silent: out of reach or dead"
+    elif not beacon:
+        level, state = WARN, f"held back: {beacon_map.held_back.get(name, 'not placed yet')}"
+    elif health.misfit > 0.6:
+        level, state = WARN, "its ranges do not fit: blocked or moved"
+    else:
+        level, state = OK, "mapped, after being moved" if name in beacon_map.moved else "mapped"
+    return Status(f"beacon {name}", level, state, values, logged=False)

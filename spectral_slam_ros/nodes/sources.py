@@ -1,0 +1,137 @@
+"""Subscriptions to odometry and ranges that follow the graph, and what they have received."""
+
+import time
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from rclpy.qos import QoSProfile, ReliabilityPolicy
+
+from spectral_slam_ros.errors import InputError
+from spectral_slam_ros.formats.adapter import Adapter
+from spectral_slam_ros.formats.source_settings import SourceSettings
+from spectral_slam_ros.nodes.common import DEEP, BaseNode, message_type
+from spectral_slam_ros.slam.intake import LEAP_AHEAD
+
+ODOMETRY = "nav_msgs/msg/Odometry"
+SILENT_AFTER = 3.0  # seconds, or three of the topic's own periods if that is longer
+APART = 5.0  # seconds between two clocks that should be one
+
+
+@dataclass
+class Stream:
+    count: int = 0
+    stamp: float = 0.0
+    arrival: float = 0.0  # on the steady clock
+    period: float = 0.0  # between the last two arrivals
+    step: float = 0.0  # and between their stamps
+
+    def note(self, stamp: float) -> None:
+        now = time.monotonic()
+        self.period = min(now - self.arrival, LEAP_AHEAD) if self.count else 0.0
+        self.step = min(abs(stamp - self.stamp), LEAP_AHEAD) if self.count else LEAP_AHEAD
+        self.count, self.stamp, self.arrival = self.count + 1, stamp, now
+
+    @property
+    def silent(self) -> bool:
+        return not self.count or time.monotonic() - self.arrival > max(
+            SILENT_AFTER, 3 * self.period
+        )
+
+
+class Sources:
+    def __init__(
+        self,
+        node: BaseNode,
+        dropped: Counter[str],
+        on_odometry: Callable[[float, float, float, float], object],
+        on_range: Callable[[float, str, float], object],
+    ) -> None:
+        self._node, self._dropped = node, dropped
+        self._on_odometry, self._on_range = on_odometry, on_range
+        settings = node.declare(SourceSettings)
+        self._adapter = Adapter(settings, node.resolve_topic_name, dropped)
+        self._odom_topic = node.resolve_topic_name(settings.odom_topic or "odom")
+        self._subscriptions: dict[str, Any] = {}
+        self._missing_types: set[str] = set()
+        self.odometry, self.ranges = Stream(), Stream()
+        self._lead = 0.0  # of the latest range over the odometry at its arrival
+        self.frames = ("", "")  # those that the odometry names
+        self._discover()
+        node.every(0.25, self._discover)
+
+    def problems(self) -> list[str]:
+        adapter, odometry, ranges = self._adapter, self.odometry, self.ranges
+        found = [
+            f"cannot import {kind}; source its workspace" for kind in sorted(self._missing_types)
+        ]
+        if odometry.silent:
+            found.append(f"{self._odom_topic} is silent: no {ODOMETRY}")
+        if ranges.silent:
+            found.append(
+                f"{', '.join(adapter.patterns)} is silent: no ranges in {adapter.settings.range_type}"
+            )
+        if not odometry.silent and not ranges.silent and abs(self._lead) > APART + odometry.step:
+            found.append(f"mixed clocks: ranges are stamped {self._lead:+.1f} s from the odometry")
+        if not odometry.silent and abs(adapter.clock_offset) > APART:
+            found.append(
+                f"mixed clocks: the odometry is stamped {adapter.clock_offset:+.1f} s from this node's time; "
+                "check use_sim_time"
+            )
+        return found + [adapter.tag_problem] * bool(adapter.tag_problem)
+
+    def odometry_time(self) -> float:
+        """The present, on the odometry's clock."""
+        return self._node.now() + self._adapter.clock_offset
+
+    def _discover(self) -> None:
+        adapter, kind = self._adapter, self._adapter.settings.range_type
+        self._subscribe(self._odom_topic, ODOMETRY, self._receive_odometry)
+        topics = dict(self._node.get_topic_names_and_types())
+        if "/" in kind:  # a plain topic of a full type need not wait for its publisher
+            full = f"{kind.split('/')[0]}/msg/{kind.split('/')[-1]}"
+            topics |= {topic: [full] for topic in adapter.plain_topics}
+        for topic, kinds in topics.items():
+            if adapter.has_type(kinds[0]) and (named := adapter.match(topic)) is not None:
+                self._subscribe(topic, kinds[0], partial(self._receive_ranges, topic, named))
+
+    def _subscribe(self, topic: str, kind: str, callback: Callable[[Any], None]) -> None:
+        """Reliably, so that nothing is lost, until a best-effort publisher appears, which would not match."""
+        node, current = self._node, self._subscriptions.get(topic)
+        offered = {
+            info.qos_profile.reliability for info in node.get_publishers_info_by_topic(topic)
+        }
+        best_effort = ReliabilityPolicy.BEST_EFFORT
+        if current and (
+            current.qos_profile.reliability == best_effort or best_effort not in offered
+        ):
+            return
+        try:
+            message = message_type(kind)
+        except (ImportError, AttributeError):
+            self._missing_types.add(kind)
+            return
+        if current:
+            node.destroy_subscription(current)
+        reliability = best_effort if best_effort in offered else ReliabilityPolicy.RELIABLE
+        quality = QoSProfile(depth=DEEP, reliability=reliability)
+        self._subscriptions[topic] = node.create_subscription(message, topic, callback, quality)
+
+    def _receive_odometry(self, message: Any) -> None:
+        odometry = self._adapter.odometry(message, self._node.now())
+        self.odometry.note(odometry[0])
+        self.frames = message.header.frame_id, message.child_frame_id
+        self._on_odometry(*odometry)
+
+    def _receive_ranges(self, topic: str, named: dict[str, str], message: Any) -> None:
+        try:
+            readings = self._adapter.readings(message, topic, named, self._node.now())
+        except InputError as error:
+            self._dropped[str(error)] += 1
+            return
+        for reading in readings:
+            self.ranges.note(reading[0])
+            self._lead = reading[0] - self.odometry.stamp
+            self._on_range(*reading)
