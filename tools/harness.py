@@ -65,7 +65,7 @@ class Harness:
                 raise TimeoutError(
                     f"still waiting after {timeout} s; diagnostics: {self.statuses()}"
                 )
-            self._executor.spin_once(timeout_sec=0.002)
+            self._executor.spin_once(timeout_sec=0.001)
 
     def pause(self, seconds: float) -> None:
         end = time.monotonic() + seconds

@@ -13,7 +13,13 @@ from spectral_slam_ros.slam.solution import Solution
 
 def progress_bar(description: str, **style: Any) -> Any:
     """A bar on standard error that appears only if the work takes a while."""
-    return tqdm(desc=description, delay=1.0, mininterval=0.2 if sys.stderr.isatty() else 10, leave=False, **style)
+    return tqdm(
+        desc=description,
+        delay=1.0,
+        mininterval=0.2 if sys.stderr.isatty() else 10,
+        leave=False,
+        **style,
+    )
 
 
 class Stages:

@@ -6,14 +6,16 @@ stretch at a time, so that time is linear in its length and the coupling is neve
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 
 import numpy as np
 from scipy.linalg.lapack import dpbtrf, dpbtrs, dtbtrs
 
 from spectral_slam_ros.arrays import Array
+from spectral_slam_ros.linalg.runs import Runs
 
-STRETCH = 3072  # band unknowns eliminated at once
+CELLS = 80_000  # band unknowns of one stretch times border unknowns: about what fits in the cache
+SHORTEST_STRETCH = 400
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,10 @@ class Rows:
     columns: Array  # (C, R) which border unknowns
     border: Array  # (C, R) their coefficients
     target: Array  # (R,)
+
+    @cached_property
+    def runs(self) -> Runs:
+        return Runs(self.first)
 
     def misses(self, band: Array, border: Array) -> Array:
         """What a solution leaves of the target."""
@@ -89,41 +95,56 @@ class BorderedSystem:
 
     def _band_of(self, rows: Rows, weights: Array | float = 1.0) -> Array:
         """A group's share of the band, in LAPACK's lower storage."""
-        i, j = _lower_triangle(len(rows.band))
-        cells = ((i - j) * self._length + j)[:, None] + rows.first
-        products = (rows.band * weights)[i] * rows.band[j]
-        total = np.bincount(cells.ravel(), products.ravel(), self._width * self._length)
-        return total.reshape(self._width, self._length)
+        # Equations with one `first` share their cells, so they are summed before they are scattered.
+        band, runs, weighted = np.zeros((self._width, self._length)), rows.runs, rows.band * weights
+        for column, coefficients in enumerate(weighted):
+            sums = runs.sum(rows.band[column:] * coefficients)
+            band[: len(sums), runs.keys + column] += sums
+        return band
 
     def _reduce(self) -> Array:
-        """The Schur complement, with the target as one more border column."""
+        """The Schur complement, with the target as one more border column.
+
+        A stretch touches few border unknowns, and all that came before reaches it through the
+        few unknowns at the seam. So it is solved on those columns alone, then lifted to the rest.
+        """
         size, overlap = self._border + 1, self._width - 1
         reduced, carried = np.zeros((size, size)), np.zeros((overlap, size))
-        for start in range(0, self._length, STRETCH):
-            stop = min(start + STRETCH, self._length)
-            corner, coupling = self._stretch(start, stop)
-            coupling[:overlap] += carried
+        stretch = max(SHORTEST_STRETCH, CELLS // size)
+        for start in range(0, self._length, stretch):
+            stop = min(start + stretch, self._length)
+            touched, corner, coupling = self._stretch(start, stop, overlap * (start > 0))
+            lift = np.vstack([touched[:, None] == np.arange(size), carried])[: len(corner)]
             solved = dtbtrs(self._factor[:, start:stop], coupling[:-overlap], uplo="L")[0]
-            reduced += corner - solved.T @ solved
+            reduced += lift.T @ (corner - solved.T @ solved) @ lift
             if stop < self._length:
-                carried = coupling[-overlap:] - self._bridge(stop) @ solved[-overlap:]
+                carried = (coupling[-overlap:] - self._bridge(stop) @ solved[-overlap:]) @ lift
+                carried[abs(carried) < 1e-100] = 0  # denormal numbers are slow
         return reduced
 
-    def _stretch(self, start: int, stop: int) -> tuple[Array, Array]:
-        """Border block and band-border coupling of the equations that start in a stretch."""
-        size, height = self._border + 1, stop - start + self._width - 1
-        corner, coupling = np.zeros(size * size), np.zeros(size * height)
-        for rows in self._groups:
-            part = slice(*np.searchsorted(rows.first, [start, stop]))
+    def _stretch(self, start: int, stop: int, seam: int) -> tuple[Array, Array, Array]:
+        """The border columns that a stretch touches, their block, and their coupling to the band.
+
+        A unit column follows them for each of the `seam` unknowns.
+        """
+        parts = [slice(*np.searchsorted(rows.first, [start, stop])) for rows in self._groups]
+        touched = np.arange(self._border + 1) == self._border
+        for rows, part in zip(self._groups, parts, strict=True):
+            touched[rows.columns[:, part]] = True
+        place, count = np.cumsum(touched) - 1, int(touched.sum())
+        size, height = count + seam, stop - start + self._width - 1
+        corner, coupling = np.zeros((size, size)), np.zeros((size, height))
+        for rows, part in zip(self._groups, parts, strict=True):
             target = rows.target[None, part]
             values = np.concatenate([rows.border[:, part], target])
-            columns = np.concatenate([rows.columns[:, part], np.full(target.shape, size - 1)])
-            cells = columns[:, None] * size + columns
-            corner += np.bincount(cells.ravel(), (values[:, None] * values).ravel(), size * size)
+            columns = np.concatenate(
+                [place[rows.columns[:, part]], np.full(target.shape, count - 1)]
+            )
+            _add(corner, columns[:, None] * size + columns, values[:, None] * values)
             cells = columns[:, None] * height + (_reach(rows, part) - start)
-            products = values[:, None] * rows.band[:, part]
-            coupling += np.bincount(cells.ravel(), products.ravel(), size * height)
-        return corner.reshape(size, size), coupling.reshape(size, height).T
+            _add(coupling, cells, values[:, None] * rows.band[:, part])
+        coupling[count:, :seam] = np.eye(seam)
+        return np.flatnonzero(touched), corner, coupling.T
 
     def _bridge(self, seam: int) -> Array:
         """The block of the Cholesky factor that ties the unknowns after a seam to those before."""
@@ -132,6 +153,10 @@ class BorderedSystem:
         block = np.zeros((overlap, overlap))
         block[after, before] = self._factor[overlap + after - before, seam - overlap + before]
         return block
+
+
+def _add(matrix: Array, cells: Array, values: Array) -> None:
+    matrix += np.bincount(cells.ravel(), values.ravel(), matrix.size).reshape(matrix.shape)
 
 
 def _reach(rows: Rows, part: slice = slice(None)) -> Array:

@@ -91,10 +91,8 @@ class LogPlayer(BaseNode):
             return
         self._began = time.monotonic() + SETTLE
         if not self._sim_clock:
-            shift, log = time.time() + SETTLE - self._first, self._log
-            self._log = replace(
-                log, range_times=log.range_times + shift, odometry_times=log.odometry_times + shift
-            )
+            shift = time.time() + SETTLE - self._first
+            self._log = self._log.shifted(shift)
             self._truth, self._first = (
                 replace(self._truth, times=self._truth.times + shift),
                 self._first + shift,

@@ -9,7 +9,6 @@ from visualization_msgs.msg import MarkerArray
 
 from spectral_slam_ros.nodes.common import LATCHED, BaseNode
 from spectral_slam_ros.nodes.drawing import PathDrawer, beacon_markers, range_circles
-from spectral_slam_ros.slam.geometry import Motion
 from spectral_slam_ros.slam.tracker import Tracker
 
 MOST_CIRCLES = 8
@@ -52,10 +51,7 @@ class SlamDisplay:
         if self._is_due(self._reckoned, (tracker.intake.reported, tracker.solutions)):
             drive, trail = tracker.intake.history.odometry.path(), tracker.trail.path()
             if len(trail.times):
-                start = drive.at(trail.times[:1])
-                drive = drive.moved(
-                    Motion.between(start.xy[0], start.yaw[0], trail.xy[0], trail.yaw[0])
-                )
+                drive = drive.moved(drive.onto(trail))
             self._reckoned.publish(self._draw_path(drive if tracker.correction else drive[:0]))
 
     def _show_circles(self) -> None:

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Ellipse
 
 from spectral_slam_ros.arrays import Array
-from spectral_slam_ros.slam.geometry import Motion, points
+from spectral_slam_ros.slam.geometry import points
 from spectral_slam_ros.slam.log import RangeLog, Truth
 from spectral_slam_ros.slam.path import Path
 from spectral_slam_ros.slam.readings import deviation
@@ -64,8 +64,7 @@ def _draw_map(axes: Axes, solution: Solution, log: RangeLog, truth: Truth) -> No
     _line(axes, beacons, color=BEACON, marker="^", linestyle="", label="beacons", zorder=4)
     if len(log.odometry_times) > 1:
         drive = Path.from_odometry(log.odometry_times, log.odometry)
-        start = drive.at(solution.times[:1])
-        onto = Motion.between(start.xy[0], start.yaw[0], path[0], solution.poses[0, 2])
+        onto = drive.onto(Path(solution.times, path, solution.poses[:, 2]))
         bounds = axes.dataLim.frozen()  # dead reckoning may wander far; it does not set the view
         _line(axes, onto(drive.xy), color=RECKONED, label="dead reckoning", zorder=1)
         axes.dataLim.set(bounds)

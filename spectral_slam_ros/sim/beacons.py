@@ -36,6 +36,7 @@ class World:
     turn_noise: float = 0.01  # a tenth of a second's worth
     gyro_bias: float = 0.0
     wheel_scale: float = 1.0
+    carried_at: float = np.inf  # when the robot is put down elsewhere, unknown to its odometry
 
     def scaled(self, factor: float) -> "World":
         """The same family on a larger or smaller site."""
@@ -67,9 +68,9 @@ FAMILIES = {
 }
 
 
-def simulate(world: World, seed: int) -> tuple[RangeLog, Truth]:
-    """One drive through one world. The beacons depend on the seed and the site alone."""
-    site_rng, rng = (np.random.default_rng([seed, stream]) for stream in range(2))
+def simulate(world: World, seed: int, drive: int = 0) -> tuple[RangeLog, Truth]:
+    """One drive through one world. Another `drive` with the same seed has the same beacons."""
+    site_rng, rng = (np.random.default_rng([seed, stream]) for stream in (0, 1 + drive))
     beacons = points(site_rng.uniform(0, world.size, (world.beacons, 2)))
     if world.beacons_in_line:
         beacons = beacons.real + 1j * beacons[0].imag
@@ -79,6 +80,11 @@ def simulate(world: World, seed: int) -> tuple[RangeLog, Truth]:
     times = np.arange(round(world.duration * rate) + 1) / rate
     xy, yaw = _drive(world, times, rng)
     odometry = _odometry(world, xy, yaw, 1 / rate, rng)
+    if (carried := times > world.carried_at).any():
+        # The rest of the drive, turned about the site's centre, stays on the site.
+        centre, turn = world.size * (0.5 + 0.5j), rng.integers(1, 4) * np.pi / 2
+        xy[carried] = centre + (xy[carried] - centre) * np.exp(1j * turn)
+        yaw[carried] += turn
     tag = xy + heading(yaw) * world.tag_offset
     stamps, heard, ranges = _ranges(world, times, tag, beacons, heights, rng)
 
@@ -86,6 +92,18 @@ def simulate(world: World, seed: int) -> tuple[RangeLog, Truth]:
     ids = np.array([f"B{index}" for index in range(world.beacons)])
     log = RangeLog.of(stamps, ids[heard], ranges, times[kept], odometry[kept])
     return log, Truth(times, rows(xy), dict(zip(ids.tolist(), rows(beacons), strict=True)))
+
+
+def thesis_world(
+    steps: int, noise: float, seed: int, beacons: int = 6
+) -> tuple[Array, Array, Array]:
+    """The study of thesis 10.4.1: ranges (N, T), beacons and path. `noise` is variance over range."""
+    rng = np.random.default_rng(seed)
+    places = points(rng.uniform(0, 40, (beacons, 2)))
+    walk = rng.uniform(0, 40, 2) + np.cumsum(rng.normal(0, 3, (steps, 2)), axis=0)
+    path = points(abs(walk % 80 - 40))  # a random walk that bounces off the walls
+    ranges = abs(path - places[:, None])
+    return ranges + rng.normal(0, np.sqrt(noise * ranges)), places, path
 
 
 def _drive(world: World, times: Array, rng: np.random.Generator) -> tuple[Array, Array]:

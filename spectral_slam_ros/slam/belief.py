@@ -10,6 +10,7 @@ from spectral_slam_ros.slam.estimate import Estimate
 from spectral_slam_ros.slam.geometry import Motion
 from spectral_slam_ros.slam.noise import Noise
 from spectral_slam_ros.slam.parameters import FIRST_BEACON, Parameters
+from spectral_slam_ros.slam.path import Path
 
 POSE = 3  # the covariance's rows are x, y, yaw, then the leading parameters
 
@@ -27,6 +28,9 @@ class Belief:
     heights: dict[str, float]  # above the floor, where given
     tag_height: float
 
+    def pose(self, time: float) -> Path:
+        return Path(np.array([time]), np.array([self.xy]), np.array([self.yaw]))
+
     def is_mapped(self, beacon: int) -> bool:
         placed = beacon < len(self.placed) and self.placed[beacon]
         return bool(placed) and self.parameters.ids[beacon] not in self.held_back
@@ -43,9 +47,8 @@ class Belief:
                 sin * side[x] + cos * side[x + 1],
             )
 
-    def centred_on(self, other: Estimate, motion: Motion) -> "Belief":
+    def centred_on(self, other: Estimate) -> "Belief":
         """A rougher estimate's map, as uncertain as this one and as its distance from it."""
-        self.move(motion)
         size = self.parameters.first_height
         apart = np.append(np.zeros(POSE), (other.parameters.values - self.parameters.values)[:size])
         covariance = self.covariance[: POSE + size, : POSE + size] + np.outer(apart, apart)

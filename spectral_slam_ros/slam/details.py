@@ -13,8 +13,8 @@ from spectral_slam_ros.arrays import Array
 from spectral_slam_ros.slam.parameters import TAG_X, TAG_Y, Prior
 from spectral_slam_ros.slam.refinement import Fit, Linearization
 
-CLEAR_MARGIN = 20.0  # twice the log of the Bayes factor
-WIDTHS = (1.5, 8.0)  # prior deviations to try, in range deviations
+CLEAR_MARGIN = 12.0  # twice the log of the Bayes factor
+WIDTHS = (1.5, 5.0)  # prior deviations to try, in range deviations
 
 
 def richer_prior(fit: Fit) -> Prior | None:
@@ -29,6 +29,7 @@ def richer_prior(fit: Fit) -> Prior | None:
 
     # Real range errors are correlated, so a long log makes any small pattern look certain.
     margin = CLEAR_MARGIN + 0.005 * len(estimate.graph.readings)
+    margin += 2 * estimate.misfits_in_a_row(fit.noise)
     prior, score = estimate.prior, _evidence(wide, estimate.prior)
     while choices:
         priors = [

@@ -7,7 +7,7 @@ import numpy as np
 
 from spectral_slam_ros.arrays import Array
 from spectral_slam_ros.slam.graph import Graph, Sights
-from spectral_slam_ros.slam.noise import SLIP, Noise, gentle_cost, range_cost
+from spectral_slam_ros.slam.noise import OUTLIER, SLIP, Noise, gentle_cost, range_cost
 from spectral_slam_ros.slam.parameters import FIRST_BEACON, Parameters, Prior
 from spectral_slam_ros.slam.path import Path
 
@@ -48,6 +48,15 @@ class Estimate:
         """Of the ranges and of the odometry, each in units of its variance."""
         ranges = self.sights.residuals**2 / (noise.range**2 + self.graph.readings.slack)
         return ranges, self.steps[0] ** 2 / self.graph.odometry.variances(noise).sum(axis=0)
+
+    def misfits_in_a_row(self, noise: Noise) -> int:
+        """How many outliers exceed chance in coming three in a row from one beacon.
+
+        Those are a blocked line of sight, a moved beacon, or a stretch of path gone wrong.
+        """
+        misfit = self.squared_errors(noise)[0][self.graph.readings.beacon_order()] > OUTLIER**2
+        by_chance = 2 * len(misfit) * misfit.mean() ** 3
+        return max(int((misfit[:-2] & misfit[1:-1] & misfit[2:]).sum() - by_chance), 0)
 
     def cost(self, noise: Noise, gentle: bool = False) -> float:
         """Twice the negative log posterior, less the terms that depend on the noise alone."""

@@ -19,6 +19,7 @@ class Factors:
     path: Array  # (T,)
     directions: Array | None  # (T - 1,) of travel, from the rank-7 factors
     range_scale: float  # reading over distance; one without a survey
+    misfit: float  # root mean square of the ranges, in metres
     width: float  # how far the path strays from one line, as the ranges see it
     surveyed: bool  # whether a survey set the frame
 
@@ -54,10 +55,12 @@ def factor_ranges(
         raise NotObservable("the beacons lie on one line, or the path on one line or circle")
 
     fits = [(*_trilaterate(half_squares, precision, m, anchored is not None), m) for m in maps]
-    _, path, area, beacons = min(fits, key=lambda fit: fit[0])
+    misfit, path, area, beacons = min(fits, key=lambda fit: fit[0])
     directions = None if steps is None else _directions(half_squares / area, steps, beacons)
     width = float(upgrade.centred_factors(half_squares)[1][1].std() / ranges.mean())
-    return Factors(beacons, path, directions, float(np.sqrt(area)), width, anchored is not None)
+    return Factors(
+        beacons, path, directions, float(np.sqrt(area)), misfit, width, anchored is not None
+    )
 
 
 def _trilaterate(

@@ -69,8 +69,10 @@ class Fitter:
 
     def fit(self, start: Start, noise: Noise) -> Fit:
         estimate = self.begin(start, noise, self._times)
-        noise = replace(noise, range=max(noise.range, deviation(estimate.sights.residuals)))
-        fit = self.descend(estimate, noise, gentle=True)
+        rough = start.noise is None  # an earlier solve is near enough for the sharp loss
+        if rough:
+            noise = replace(noise, range=max(noise.range, deviation(estimate.sights.residuals)))
+        fit = self.descend(estimate, noise, gentle=rough)
         while richer := richer_prior(fit):
             fit = self.descend(replace(fit.estimate, prior=richer), fit.noise)
         return fit

@@ -4,14 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from spectral_slam_ros.errors import InputError, NotObservable
+from spectral_slam_ros.errors import NotObservable
+from spectral_slam_ros.slam.estimation import Answer, estimate
 from spectral_slam_ros.slam.fitting import FEWEST_RANGES
 from spectral_slam_ros.slam.localization import HEADING_DEVIATION, locate
 from spectral_slam_ros.slam.log import RangeLog
 from spectral_slam_ros.slam.noise import Noise
 from spectral_slam_ros.slam.parameters import Parameters, Prior
 from spectral_slam_ros.slam.path import Path
-from spectral_slam_ros.slam.solver import Answer, estimate
+from spectral_slam_ros.slam.readings import Readings
 from spectral_slam_ros.slam.starts import Start
 
 LOCATED = "located"
@@ -26,12 +27,13 @@ class Job:
 
     def __call__(self) -> Outcome:
         x, y, yaw = self.log.odometry.T
+        drive = Path(self.log.odometry_times, x + 1j * y, yaw.copy())
         try:
-            return self.answer(Path(self.log.odometry_times, x + 1j * y, yaw.copy()))
-        except (NotObservable, InputError, np.linalg.LinAlgError) as error:
+            return self.answer(drive, Readings.along(drive, self.log))
+        except (NotObservable, np.linalg.LinAlgError) as error:
             return str(error)
 
-    def answer(self, drive: Path) -> Answer:
+    def answer(self, drive: Path, readings: Readings) -> Answer:
         raise NotImplementedError
 
 
@@ -42,21 +44,21 @@ class Solve(Job):
     trail: Path | None = None
     parameters: Parameters | None = None
 
-    def answer(self, drive: Path) -> Answer:
+    def answer(self, drive: Path, readings: Readings) -> Answer:
         if self.trail is None:
-            return self._first_fix(drive)
+            return self._first_fix(drive, readings)
         path = drive.through(self.trail)
         guess = Start(
             "the filter", path, anchored=True, parameters=self.parameters, noise=self.noise
         )
-        return estimate(drive, self.log, self.prior, guess)
+        return estimate(drive, readings, self.prior, guess)
 
-    def _first_fix(self, drive: Path) -> Answer:
+    def _first_fix(self, drive: Path, readings: Readings) -> Answer:
         known = self.prior.known
-        heard = np.bincount(self.log.beacons, minlength=len(known)) >= FEWEST_RANGES
+        heard = np.bincount(readings.beacons, minlength=len(known)) >= FEWEST_RANGES
         if (heard & known).sum() < min(known.sum(), 2):
             raise NotObservable("too few of the known beacons are in reach to set the frame")
-        answer = estimate(drive, self.log, self.prior)
+        answer = estimate(drive, readings, self.prior)
         if answer.belief.covariance[2, 2] > HEADING_DEVIATION**2:
             raise NotObservable("the heading is still uncertain; drive on")
         return answer
@@ -66,7 +68,6 @@ class Solve(Job):
 class Locate(Job):
     """Find the robot among the prior's beacons."""
 
-    def answer(self, drive: Path) -> Answer:
-        belief = locate(drive, self.log, self.prior, self.noise)
-        pose = Path(drive.times[-1:], np.array([belief.xy]), np.array([belief.yaw]))
-        return Answer(drive.through(pose)[[0, -1]], belief, LOCATED)
+    def answer(self, drive: Path, readings: Readings) -> Answer:
+        belief = locate(drive, readings, self.prior, self.noise)
+        return Answer(drive.through(belief.pose(drive.times[-1]))[[0, -1]], belief, LOCATED)

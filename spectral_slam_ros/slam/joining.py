@@ -9,18 +9,19 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.linalg import splu
+from scipy.sparse.linalg import SuperLU, splu
 
 from spectral_slam_ros.arrays import Array
 from spectral_slam_ros.linalg.runs import Runs
-from spectral_slam_ros.slam.geometry import square
+from spectral_slam_ros.slam.geometry import heading, square
 from spectral_slam_ros.slam.interpolation import Windows
 from spectral_slam_ros.slam.multilateration import multilaterate
 from spectral_slam_ros.slam.path import Path
 from spectral_slam_ros.slam.readings import Readings
 
 TWIST = 0.1  # radians by which dead reckoning is trusted to bend within one window
-CLEAR_GAP = 12.0
+CLEAR_GAP = 30.0
+ROUNDS = 8  # of reweighting, at most
 
 
 @dataclass(frozen=True)
@@ -68,70 +69,74 @@ def _sight(
 def _synchronize(
     seen: Sightings, centres: Path, drive: Path, length: float
 ) -> tuple[Array, Array, float]:
-    """Each window's rotation and shift, and the steady drift of the rotations."""
+    """Each window's rotation and shift, and the gyro bias that makes the rotations drift."""
     count, durations = len(centres.times), np.diff(centres.times)
     pivots = drive.at(centres.times[:-1] + durations / 2).xy
-    links, each = np.arange(count - 1), np.arange(len(seen.window))
-    size = 2 * count + seen.beacon.max(initial=0) + 1
+    each, size = np.arange(len(seen.window)), 2 * count + seen.beacon.max(initial=0) + 1
+    # The unknowns: rotation and shift of window w at 2w and 2w + 1, then the beacons.
+    neighbours = 2 * np.arange(count - 1) + np.arange(4)[:, None]
+    sighted = np.stack([2 * seen.window, 2 * seen.window + 1, 2 * count + seen.beacon])
+    one, gain = np.ones(count - 1), 4 / (TWIST * length)
+    meet = gain * np.stack([pivots - centres.xy[:-1], one, centres.xy[1:] - pivots, -one])
 
-    def equations(*terms: tuple[Array, Array | float]) -> sparse.csr_matrix:
-        """One row an item, from (unknown, coefficient) pairs."""
-        unknowns = np.stack([unknown for unknown, _ in terms], axis=1)
-        values = np.stack([np.broadcast_to(value, len(unknowns)) for _, value in terms], axis=1)
-        starts = np.arange(len(unknowns) + 1) * len(terms)
-        return sparse.csr_matrix((values.ravel(), unknowns.ravel(), starts), (len(unknowns), size))
-
-    # Unknowns: rotation and shift of window w at 2w and 2w + 1, then the beacons.
-    meet = equations(
-        (2 * links, pivots - centres.xy[:-1]),
-        (2 * links + 1, 1.0),
-        (2 * links + 2, centres.xy[1:] - pivots),
-        (2 * links + 3, -1.0),
-    ) / (TWIST * length / 4)
     rotation, drift = np.ones(count, complex), 0.0
     place, trust = seen.places[0], seen.clear * 1.0
-    for _ in range(8):
-        follow = equations((2 * links, np.exp(1j * drift * durations)), (2 * links + 2, -1.0))
-        gain = np.sqrt(trust / seen.variance)
-        agree = equations(
-            (2 * seen.window, gain * place),
-            (2 * seen.window + 1, gain),
-            (2 * count + seen.beacon, -gain),
-        )
-        system = sparse.vstack([meet, follow / TWIST, agree])
-        rotation, shift, beacons = _best_rotations(system.conj().T @ system, rotation, length)
+    for _ in range(ROUNDS):
+        follow = np.stack([heading(drift * durations), -one]) / TWIST
+        agree = np.stack([place, 0 * each + 1, 0 * each - 1]) * np.sqrt(trust / seen.variance)
+        equations = [(neighbours, meet), (neighbours[::2], follow), (sighted, agree)]
+        before = rotation
+        rotation, shift, beacons = _best_rotations(equations, size, rotation, length)
         if count > 1:
             drift = float(np.angle(rotation[1:] / rotation[:-1]).sum() / durations.sum())
+        if np.angle(rotation / before / (rotation / before).mean()).std() < TWIST / 10:
+            break
 
         # Once a beacon has a place, it also settles the sightings that were ambiguous.
-        misses = square(
-            shift[seen.window] + rotation[seen.window] * seen.places - beacons[seen.beacon]
-        )
+        there = shift[seen.window] + rotation[seen.window] * seen.places
+        misses = square(there - beacons[seen.beacon])
         side = np.argmin(misses, axis=0)
         placed = np.bincount(seen.beacon, trust, len(beacons))[seen.beacon] > 0
-        place = seen.places[side, each]
-        trust = placed / (1 + misses[side, each] / seen.variance / 2)
+        place, trust = (
+            seen.places[side, each],
+            placed / (1 + misses[side, each] / seen.variance / 2),
+        )
     return rotation, shift, -drift
 
 
-def _best_rotations(normal: sparse.spmatrix, rotation: Array, length: float) -> tuple[Array, ...]:
-    """Inverse iteration to the smallest eigenvector, then shifts and beacons for its phases."""
-    turning = np.arange(len(rotation)) * 2
-    rest = np.setdiff1d(np.arange(normal.shape[0]), turning)
+def _best_rotations(
+    equations: list[tuple[Array, Array]], size: int, rotation: Array, length: float
+) -> tuple[Array, Array, Array]:
+    """Inverse iteration to the smallest eigenvector, then the shifts and beacons for its phases.
+
+    Each group of equations is a pair of arrays (terms, equations): unknowns and coefficients.
+    """
+    turning, every = slice(0, 2 * len(rotation), 2), np.arange(size)
+    entries = [
+        (u[:, None] + 0 * u, u + 0 * u[:, None], c.conj()[:, None] * c) for u, c in equations
+    ]
+    row, column, value = (np.concatenate([e[k].ravel() for e in entries]) for k in range(3))
     # The ridge fixes the free origin, and the beacons that no window has placed.
-    ridge = np.full(normal.shape[0], 1e-8 / length**2)
+    ridge = np.full(size, 1e-8 / length**2)
     ridge[turning] = 1e-6
-    normal = (normal + sparse.diags(ridge)).tocsc()
-    inverse, pull = _factor(normal), np.zeros(normal.shape[0], complex)
+    cells = np.append(row, every), np.append(column, every)
+    normal = sparse.csc_matrix((np.append(value, ridge), cells), (size, size))
+
+    inverse, pull = _factor(normal), np.zeros(size, complex)
     for _ in range(10):
         pull[turning] = rotation
         rotation = inverse.solve(pull)[turning]
         rotation /= np.maximum(abs(rotation), 1e-300)
-    others = normal[rest]
-    positions = _factor(others[:, rest]).solve(-(others[:, turning] @ rotation))
-    return rotation, positions[: len(rotation)], positions[len(rotation) :]
+
+    # An overwhelming weight holds the rotations while the rest is solved for.
+    hold = np.zeros(size)
+    hold[turning] = 1e9 * value.real.max(initial=1)
+    normal.setdiag(normal.diagonal() + hold)
+    pull[turning] = rotation
+    solved = _factor(normal).solve(hold * pull)
+    return rotation, solved[1 : 2 * len(rotation) : 2], solved[2 * len(rotation) :]
 
 
-def _factor(matrix: sparse.spmatrix) -> sparse.linalg.SuperLU:
+def _factor(matrix: sparse.csc_matrix) -> SuperLU:
     """Windows come first and in order, so the natural order without pivoting fills in least."""
-    return splu(matrix.tocsc(), permc_spec="NATURAL", diag_pivot_thresh=0)
+    return splu(matrix, permc_spec="NATURAL", diag_pivot_thresh=0, relax=1, panel_size=4)

@@ -6,7 +6,6 @@ from spectral_slam_ros.arrays import Array
 from spectral_slam_ros.errors import NotObservable
 from spectral_slam_ros.slam.belief import POSE, Belief
 from spectral_slam_ros.slam.geometry import heading, square, wrap
-from spectral_slam_ros.slam.log import RangeLog
 from spectral_slam_ros.slam.noise import OUTLIER, Noise, gentle_cost, gentle_weight
 from spectral_slam_ros.slam.parameters import GYRO_BIAS, WHEEL_GAIN, Prior
 from spectral_slam_ros.slam.path import Path
@@ -18,16 +17,14 @@ MOST_RANGES = 120
 FEWEST_RANGES = 12
 REACH = 60.0  # range deviations of the latest driving that are taken as rigid
 CLEAR_GAP = 15.0
-HEADING_DEVIATION = 0.15  # rad; the filter's linearization holds within this
+HEADING_DEVIATION = 0.25  # rad; the filter's linearization holds within this
 
 SEARCHING = "the robot has not found itself in the map yet; drive a few metres, with a turn"
 
 
-def locate(drive: Path, log: RangeLog, prior: Prior, noise: Noise | None) -> Belief:
+def locate(drive: Path, readings: Readings, prior: Prior, noise: Noise | None) -> Belief:
     """The belief at the end of a short drive. Raises `NotObservable` unless one pose stands out."""
-    if len(drive.times) < 3:
-        raise NotObservable(SEARCHING)
-    readings, parameters = Readings.along(drive, log), prior.mean.copy()
+    parameters = prior.mean.copy()
     readings = readings[prior.known[readings.beacons]]
     if len(readings) < FEWEST_RANGES:
         raise NotObservable("too few ranges are to beacons of the map")

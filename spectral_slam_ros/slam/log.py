@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -84,6 +84,13 @@ class RangeLog:
         names = tuple(ids.tolist())
         return RangeLog(
             stamps[kept], poses[kept], times, beacons.astype(int), distances, names, dict(counts)
+        )
+
+    def shifted(self, seconds: float) -> "RangeLog":
+        return replace(
+            self,
+            odometry_times=self.odometry_times + seconds,
+            range_times=self.range_times + seconds,
         )
 
     def require_shared_clock(self) -> None:

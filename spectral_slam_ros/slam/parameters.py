@@ -86,7 +86,9 @@ class Parameters:
             float(covariance[x, x + 1]),
             float(covariance[x + 1, x + 1]),
         )
-        return Beacon(self.values.item(x), self.values.item(x + 1), z, float(self.offsets[index]), spread)
+        return Beacon(
+            self.values.item(x), self.values.item(x + 1), z, float(self.offsets[index]), spread
+        )
 
 
 @dataclass
@@ -126,6 +128,17 @@ class Prior:
 
     def copy(self) -> "Prior":
         return replace(self, mean=self.mean.copy(), variance=self.variance.copy())
+
+    def knowing(self, beacon_map: BeaconMap) -> "Prior":
+        """The same prior, with a map's beacons loosely in place."""
+        prior = self.copy()
+        for index, name in enumerate(self.mean.ids):
+            if (beacon := beacon_map.beacons.get(name)) and beacon.deviation:
+                prior.mean.xy[index], prior.variance.xy[index] = (
+                    beacon.xy,
+                    2 * beacon.deviation**2 * (1 + 1j),
+                )
+        return prior
 
     @property
     def known(self) -> Array:

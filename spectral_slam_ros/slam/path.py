@@ -1,6 +1,7 @@
 """A path through the plane: dead reckoning, or an estimate bent from it."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import astuple, dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -30,6 +31,12 @@ class Path:
         smooth = ~is_jump(lengths, np.diff(times), np.append(lengths[:1], lengths[:-1]))
         return reported._integrated(steps * smooth, turns * smooth)
 
+    @staticmethod
+    def joined(paths: Sequence["Path"]) -> "Path":
+        """Paths that follow each other, as one. Where two share a time, the earlier has it."""
+        times, xy, yaw = (np.concatenate(v) for v in zip(*map(astuple, paths), strict=True))
+        return Path(times, xy, yaw)[np.unique(times, return_index=True)[1]]
+
     def __getitem__(self, index: Any) -> "Path":
         return Path(self.times[index], self.xy[index], self.yaw[index])
 
@@ -46,8 +53,18 @@ class Path:
         xy, yaw = (np.interp(times, self.times, values) for values in (self.xy, self.yaw))
         return Path(times, xy, yaw)
 
+    def spanning(self, times: Array) -> "Path":
+        """The least stretch that holds some sorted times."""
+        first, last = np.searchsorted(self.times, times[[0, -1]])
+        return self[max(first - 1, 0) : last + 1]
+
     def moved(self, motion: Motion) -> "Path":
         return replace(self, xy=motion(self.xy), yaw=self.yaw + motion.turn)
+
+    def onto(self, other: "Path") -> Motion:
+        """The motion that makes this path pass through another's first pose."""
+        own = self.at(other.times[:1])
+        return Motion.between(own.xy[0], own.yaw[0], other.xy[0], other.yaw[0])
 
     def without_bias(self, gyro_bias: float) -> "Path":
         turns = np.diff(self.yaw) - gyro_bias * np.diff(self.times)

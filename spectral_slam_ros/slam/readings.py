@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from spectral_slam_ros.arrays import Array
+from spectral_slam_ros.errors import NotObservable
 from spectral_slam_ros.linalg.runs import Runs
 from spectral_slam_ros.slam.log import RangeLog
 from spectral_slam_ros.slam.path import Path
@@ -41,6 +42,8 @@ class Readings:
     @staticmethod
     def along(drive: Path, log: RangeLog) -> "Readings":
         """The ranges of a log that its odometry spans."""
+        if len(drive.times) < 3:
+            raise NotObservable("there is hardly any odometry")
         spanned = (log.range_times >= drive.times[0]) & (log.range_times <= drive.times[-1])
         times, durations = log.range_times[spanned], np.diff(drive.times)
         step = np.searchsorted(drive.times[1:], times)

@@ -30,26 +30,29 @@ def track(
     if not len(log.odometry_times):
         raise InputError("tracking needs odometry, and the log has none; `solve` can do without")
     log.require_shared_clock()
-    tracker, poses = Tracker(settings, known, localize), []
+    tracker, count = Tracker(settings, known, localize), len(log.odometry)
     log.require_any_of(tracker.known.beacons)
+    poses, covariances, first = np.empty((count, 3)), np.empty((count, 3, 3)), count
     heard = np.append(0, np.searchsorted(log.range_times, log.odometry_times, side="right"))
-    for start in range(0, len(log.odometry), BLOCK):
-        block = slice(start, start + BLOCK)
-        stamps = log.odometry_times[block].tolist()
-        for row, (time, (x, y, yaw)) in enumerate(
-            zip(stamps, log.odometry[block].tolist(), strict=True), start
-        ):
-            for index in range(heard.item(row), heard.item(row + 1)):
-                name = log.ids[log.beacons.item(index)]
-                tracker.add_range(log.range_times.item(index), name, log.ranges.item(index))
-            tracker.add_odometry(time, x, y, yaw)
-            if belief := tracker.belief:
-                poses.append((belief.xy.real, belief.xy.imag, wrap(belief.yaw)))
-            if job := tracker.job():
-                tracker.adopt(job())
-        progress(len(stamps))
-    if not poses:
+    for row in range(count):
+        for index in range(heard.item(row), heard.item(row + 1)):
+            name = log.ids[log.beacons.item(index)]
+            tracker.add_range(log.range_times.item(index), name, log.ranges.item(index))
+        tracker.add_odometry(log.odometry_times.item(row), *log.odometry[row].tolist())
+        if belief := tracker.belief:
+            first = min(first, row)
+            poses[row] = belief.xy.real, belief.xy.imag, wrap(belief.yaw)
+            covariances[row] = tracker.pose_covariance()
+        if job := tracker.job():
+            tracker.adopt(job())
+        if row % BLOCK == BLOCK - 1:
+            progress(BLOCK)
+    if first == count:
         raise NotObservable(tracker.waiting_for.removeprefix(NotObservable.PREFIX))
     return Solution(
-        log.odometry_times[-len(poses) :], np.array(poses), tracker.beacon_map(), "filter"
+        log.odometry_times[first:],
+        poses[first:],
+        tracker.beacon_map(),
+        "filter",
+        covariances[first:],
     )

@@ -3,8 +3,10 @@
 import numpy as np
 
 from spectral_slam_ros.arrays import Array
-from spectral_slam_ros.slam.geometry import Motion, points, square
+from spectral_slam_ros.slam.beacon_map import CONFIDENCE_RADIUS
+from spectral_slam_ros.slam.geometry import Motion, points, rows, square
 from spectral_slam_ros.slam.log import Truth
+from spectral_slam_ros.slam.solution import Solution
 
 
 def compare(times: Array, poses: Array, truth: Truth) -> tuple[Motion, float] | None:
@@ -26,3 +28,28 @@ def position_error(times: Array, poses: Array, truth: Truth) -> float:
     """RMSE after one rigid fit with no scale and no mirror, as `evo_ape -a`; NaN without truth."""
     comparison = compare(times, poses, truth)
     return comparison[1] if comparison else float("nan")
+
+
+def beacons_covered(solution: Solution, truth: Truth) -> float:
+    """The share of the true beacons that lie inside their 95% regions."""
+    to_map, beacons = _to_map(solution, truth), solution.map.beacons
+    errors = np.array([b.xy - to_map(complex(*truth.beacons[name])) for name, b in beacons.items()])
+    return _covered(errors, np.array([beacon.covariance_matrix for beacon in beacons.values()]))
+
+
+def poses_covered(solution: Solution, truth: Truth) -> float:
+    """The same for the positions of a tracked path."""
+    assert solution.covariances is not None
+    true_path = _to_map(solution, truth)(np.interp(solution.times, truth.times, points(truth.path)))
+    return _covered(points(solution.poses) - true_path, solution.covariances[:, :2, :2])
+
+
+def _to_map(solution: Solution, truth: Truth) -> Motion:
+    comparison = compare(solution.times, solution.poses, truth)
+    assert comparison
+    return comparison[0].inverse()
+
+
+def _covered(errors: Array, covariances: Array) -> float:
+    squared = np.einsum("ni,nij,nj->n", rows(errors), np.linalg.inv(covariances), rows(errors))
+    return float(np.mean(squared < CONFIDENCE_RADIUS**2))

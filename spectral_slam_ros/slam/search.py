@@ -1,15 +1,15 @@
 """Try the starts in turn until one fit leaves nothing to explain."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import astuple
 
 import numpy as np
 
 from spectral_slam_ros.errors import NotObservable
 from spectral_slam_ros.slam.fitting import TOO_STILL, Fitter
 from spectral_slam_ros.slam.geometry import Motion, square
-from spectral_slam_ros.slam.noise import OUTLIER, SLIP, Noise, range_cost
+from spectral_slam_ros.slam.noise import OUTLIER, SLIP, range_cost
 from spectral_slam_ros.slam.refinement import Fit
+from spectral_slam_ros.slam.repair import repaired
 from spectral_slam_ros.slam.starts import Start, Starts
 
 Progress = Callable[[str], object]
@@ -24,6 +24,9 @@ def best_fit(
         progress(f"refining from {start.method}")
         try:
             fit = fitter.fit(start, start.noise or local.first_noise)
+            if second := repaired(fit):
+                refit = fitter.fit(second, fit.noise)
+                fit = refit if _better(refit, fit) else fit
         except (NotObservable, np.linalg.LinAlgError):
             continue
         confirmed = best is not None and _same_optimum(fit, best[1])
@@ -39,14 +42,11 @@ def best_fit(
 def _explains_all(fit: Fit, local: Starts) -> bool:
     estimate = fit.estimate
     ranges, odometry = estimate.squared_errors(fit.noise)
-    # Outliers come singly. Three in a row from one beacon may be a stretch of path gone wrong.
-    misfit = ranges[estimate.graph.readings.beacon_order()] > (OUTLIER + 1) ** 2
-    in_a_row = (misfit[:-2] & misfit[1:-1] & misfit[2:]).mean()
     return bool(
         fit.noise.range < 1.15 * local.noise
-        and (~misfit).sum() > 0.95 * len(local.readings)
-        and in_a_row < 0.001 + 2 * misfit.mean() ** 3
-        and odometry.max() < SLIP
+        and (ranges < (OUTLIER + 1) ** 2).sum() > 0.95 * len(local.readings)
+        and estimate.misfits_in_a_row(fit.noise) <= 0.001 * len(ranges)
+        and (odometry > SLIP).mean() < 1e-4
     )
 
 
@@ -57,7 +57,7 @@ def _same_optimum(one: Fit, other: Fit) -> bool:
 
 
 def _better(one: Fit, other: Fit) -> bool:
-    """Judged at the tighter noise levels, since a bad fit hides behind loose ones."""
-    noise = Noise(*map(min, astuple(one.noise), astuple(other.noise)))
+    """Each is judged at both fits' noise levels, since a bad fit hides behind loose ones."""
+    costs = [sum(fit.estimate.cost(by.noise) for by in (one, other)) / 2 for fit in (one, other)]
     extra = len(one.estimate.graph.readings) - len(other.estimate.graph.readings)
-    return bool(one.estimate.cost(noise) < other.estimate.cost(noise) + extra * range_cost(np.inf))
+    return bool(costs[0] < costs[1] + extra * range_cost(np.inf))

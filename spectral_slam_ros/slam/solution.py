@@ -16,6 +16,7 @@ class Solution:
     poses: Array  # (T, 3) x, y, yaw in the map frame
     map: BeaconMap
     method: str
+    covariances: Array | None = None  # (T, 3, 3) of the poses; from `track` alone
 
     @property
     def beacons(self) -> dict[str, Array]:

@@ -30,6 +30,7 @@ class Start:
     anchored: bool = False  # whether it is already in the frame of the known beacons
     parameters: Parameters | None = None  # an earlier solve's, as is the noise
     noise: Noise | None = None
+    has_odometry: bool = True
 
     @staticmethod
     def resuming(fit: Fit) -> "Start":
@@ -45,11 +46,14 @@ class Start:
 class Starts:
     """The starts for one drive, the likeliest first. Each is computed only when asked for."""
 
-    def __init__(self, drive: Path, readings: Readings, surveyed: Array) -> None:
+    def __init__(
+        self, drive: Path, readings: Readings, surveyed: Array, least_noise: float = 0.0
+    ) -> None:
         self._drive, self._surveyed = drive, surveyed
         self.readings, rough = screen(readings, drive)
-        self.window, self.noise = choose_window(self.readings, drive, rough)
-        self.roughness = min(rough, self.noise)
+        self.window, error = choose_window(self.readings, drive, max(rough, least_noise))
+        self.noise = max(error, least_noise)  # of a range as the local fits predict it
+        self.roughness = max(min(rough, error), least_noise)  # of the ranges alone
 
     @property
     def first_noise(self) -> Noise:
@@ -67,8 +71,8 @@ class Starts:
             length = factor * self.window
             if length > 4.1 * drive.travel[-1]:
                 continue
-            _, bias = join(self.readings, drive, length, self.roughness)
-            steady = drive.without_bias(bias)
+            # Local maps are bent by the gyro's bias, so join them once to find it, then again.
+            steady = drive.without_bias(join(self.readings, drive, length, self.roughness)[1])
             anchors, _ = join(self.readings, steady, length, self.roughness)
             yield Start("joined windows", steady.through(anchors))
         yield Start("dead reckoning", drive)
@@ -108,6 +112,8 @@ class Starts:
     def _oriented(self, factors: Factors, columns: Path, beacons: Array) -> Start:
         """Let the odometry settle the mirror and the metre, and turn directions into headings."""
         assert factors.directions is not None
+        if factors.width < self.noise and not factors.surveyed:
+            raise NotObservable("the beacons or the path lie along one line")
         moves, gaps = (
             np.diff(columns.xy),
             np.diff(np.interp(columns.times, self._drive.times, self._drive.travel)),

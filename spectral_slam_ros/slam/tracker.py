@@ -14,6 +14,7 @@ from spectral_slam_ros.arrays import Array
 from spectral_slam_ros.slam.beacon_map import BeaconMap
 from spectral_slam_ros.slam.belief import POSE, Belief
 from spectral_slam_ros.slam.ekf import Filter, Sight, Step
+from spectral_slam_ros.slam.estimation import Answer
 from spectral_slam_ros.slam.geometry import Motion
 from spectral_slam_ros.slam.health import Health
 from spectral_slam_ros.slam.history import Poses
@@ -22,9 +23,9 @@ from spectral_slam_ros.slam.jobs import LOCATED, Job, Locate, Outcome, Solve
 from spectral_slam_ros.slam.parameters import GYRO_BIAS, Prior
 from spectral_slam_ros.slam.path import Path
 from spectral_slam_ros.slam.settings import SlamSettings
-from spectral_slam_ros.slam.solver import Answer
 
 NOT_IN_MAP = "beacon is not in the map"
+SETTLED = 600  # ranges that show the noise levels well
 STALEST = 11.0  # seconds; an older range is left to the next solve
 
 
@@ -140,7 +141,10 @@ class Tracker:
         if self.intake.history.full:
             self._make_room()
         count = len(self.intake.history.ranges)
-        self._patience = max(count // 2, 50) if self.belief else min(max(count // 8, 4), 200)
+        if self.belief is None:
+            self._patience = min(max(count // 8, 4), 200)
+        else:  # a map brings noise levels that a short log would only spoil
+            self._patience = max(count // 2, SETTLED - count if self._prior_map.noise else 0, 50)
 
     def _locate(self) -> Job:
         history, belief, ids = self.intake.history, self.belief, tuple(self.intake.index)
@@ -166,7 +170,8 @@ class Tracker:
         if self._filter and belief and _usable(belief, sight):
             residual, plausible = self._filter.update(sight)
             self.health.fitted(beacon, time, residual, plausible)
-            news = not belief.is_mapped(beacon) or self.health.beacons[beacon].misfit > 0.6
+            misfit = self.health.beacons[beacon].misfit > 0.6
+            news = not self.localize and (misfit or not belief.is_mapped(beacon))
             since = self.health.lost_since
             if since is None or self.lost_since is None:
                 self.lost_since = since

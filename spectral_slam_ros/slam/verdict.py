@@ -9,10 +9,12 @@ from spectral_slam_ros.arrays import Array
 from spectral_slam_ros.errors import NotObservable
 from spectral_slam_ros.slam import upgrade
 from spectral_slam_ros.slam.belief import POSE, Belief
-from spectral_slam_ros.slam.fitting import FEWEST_RANGES, Fitter
+from spectral_slam_ros.slam.fitting import FEWEST_RANGES, TOO_STILL, Fitter
 from spectral_slam_ros.slam.geometry import Motion
 from spectral_slam_ros.slam.noise import OUTLIER
-from spectral_slam_ros.slam.parameters import GYRO_BIAS
+from spectral_slam_ros.slam.parameters import GYRO_BIAS, Prior
+from spectral_slam_ros.slam.path import Path
+from spectral_slam_ros.slam.readings import Readings
 from spectral_slam_ros.slam.refinement import Fit, refine
 from spectral_slam_ros.slam.starts import Starts, mirrored
 from spectral_slam_ros.slam.uncertainty import covariance
@@ -25,6 +27,23 @@ ONE_LINE = "heard along one line, so it could be on either side; make a turn wit
 VAGUE = "its position is too uncertain; drive further around it"
 ERRATIC = "most of its ranges fit no position; check its line of sight"
 STRAIGHT = "the drive is too straight to tell the map from its mirror image; drive an L or a loop"
+
+
+def require_data(drive: Path, readings: Readings) -> None:
+    if drive.travel[-1] == 0:
+        raise NotObservable(TOO_STILL)
+    if (np.bincount(readings.beacons) >= FEWEST_RANGES).sum() < 2:
+        raise NotObservable(f"it takes two beacons with {FEWEST_RANGES} ranges each; drive on")
+
+
+def require_room(drive: Path, local: Starts, prior: Prior) -> None:
+    """Refuse at once a drive that is too narrow for any range to tell one side from the other."""
+    centred = drive.xy - drive.xy.mean()
+    aligned = centred * np.exp(-0.5j * np.angle((centred**2).sum()))
+    if np.ptp(aligned.real) < 4 * local.roughness:
+        raise NotObservable(TOO_STILL)
+    if np.ptp(aligned.imag) < 1.5 * local.roughness and prior.known.sum() < 3:
+        raise NotObservable(STRAIGHT)
 
 
 def better_mirror(fitter: Fitter, fit: Fit) -> Fit:
@@ -40,7 +59,7 @@ def better_mirror(fitter: Fitter, fit: Fit) -> Fit:
     rival = replace(estimate, keys=keys.moved(back), parameters=parameters)
 
     # A drive that turns is settled at a glance: no refinement recovers so much.
-    if rival.squared_errors(noise)[1][2::3].sum() > 1000 + 50 * len(keys.times):
+    if rival.squared_errors(noise)[1][2::3].sum() > 1000 + 12 * len(keys.times):
         return fit
     rival, estimate = (refine(each, noise, settle=False).estimate for each in (rival, estimate))
     gap = rival.cost(noise) - estimate.cost(noise)

@@ -1,0 +1,5 @@
+"""The figures of docs/benchmarks.md. Run `make benchmark`, or `tools/run python -m benchmarks NAME`."""
+
+from spectral_slam_ros.threads import use_one_thread
+
+use_one_thread()

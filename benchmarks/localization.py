@@ -1,0 +1,54 @@
+"""Finding the robot in a saved map, with no initial pose"""
+
+from argparse import Namespace
+from dataclasses import replace
+from multiprocessing import Pool
+
+import numpy as np
+
+from benchmarks.common import header, row
+from spectral_slam_ros import NotObservable, World, simulate, solve, track
+from spectral_slam_ros.sim.beacons import FAMILIES
+from spectral_slam_ros.slam.geometry import points
+from spectral_slam_ros.slam.scoring import compare
+
+CARRIED_AT = 30.0
+
+
+def run(options: Namespace) -> None:
+    header(
+        "Family", "Found within 5 m", "Median drive, m", "Found again within 5 m", "Median drive, m"
+    )
+    seeds = range(options.first_seed, options.first_seed + options.seeds)
+    with Pool() as pool:
+        for name in ("plain", "biased", "noisy heading", "outliers", "long spells", "sparse"):
+            drives = np.array(pool.starmap(measure, [(FAMILIES[name], seed) for seed in seeds])).T
+            row(
+                name,
+                *(
+                    cell
+                    for d in drives
+                    for cell in (f"{np.mean(d <= 5):.0%}", f"{np.median(d):.1f}")
+                ),
+            )
+
+
+def measure(world: World, seed: int) -> tuple[float, float]:
+    """Metres driven until the pose is within 1 m of the truth and stays there: at first, and after a carry."""
+    log, truth = simulate(world, seed)
+    mapped = solve(log)
+    comparison = compare(mapped.times, mapped.poses, truth)
+    assert comparison
+    log, truth = simulate(
+        replace(world, duration=2 * CARRIED_AT, carried_at=CARRIED_AT), seed, drive=1
+    )
+    try:
+        found = track(log, known=mapped.map, localize=True)
+    except NotObservable:
+        return np.inf, np.inf
+    errors = abs(
+        comparison[0](points(found.poses)) - np.interp(found.times, truth.times, points(truth.path))
+    )
+    wrong = np.append(found.times[0], found.times[errors > 1])
+    first, again = wrong[wrong < CARRIED_AT].max(initial=0), wrong.max() - CARRIED_AT
+    return max(first, found.times[0]) * world.speed, max(again, 0) * world.speed
