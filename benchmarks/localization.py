@@ -34,7 +34,7 @@ def run(options: Namespace) -> None:
 
 
 def measure(world: World, seed: int) -> tuple[float, float]:
-    """Metres driven until the pose is within 1 m of the truth and stays there: at first, and after a carry."""
+    """Metres driven until the error stays below 1 m: at first, and after a carry."""
     log, truth = simulate(world, seed)
     mapped = solve(log)
     comparison = compare(mapped.times, mapped.poses, truth)

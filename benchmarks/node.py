@@ -52,7 +52,7 @@ def run(options: Namespace) -> None:
 
 
 def under_load(world: World, seed: int) -> tuple[float, float, float, float]:
-    """The delay is from publishing an odometry message to receiving its pose, in another process."""
+    """The delay is from publishing odometry to receiving its pose, in another process."""
     log, truth = simulate(world, seed)
     sent, delays, poses = {}, [], []
 

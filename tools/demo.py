@@ -1,4 +1,4 @@
-"""Turn a log into a rosbag2, replay it through the real range_slam node, and score what it published."""
+"""Turn a log into a rosbag2, replay it through range_slam, and score what that published."""
 
 import argparse
 import time
@@ -48,7 +48,8 @@ def main() -> None:
     solution, inputs = replay(bag, options.rate)
     received = {name: int(inputs[name]) for name in ("odometry", "ranges")}
     print(
-        f"the node received {received['odometry']} of {len(log.odometry)} poses and {received['ranges']} of {len(log.ranges)} ranges"
+        f"the node received {received['odometry']} of {len(log.odometry)} poses and "
+        f"{received['ranges']} of {len(log.ranges)} ranges"
     )
     finish(options.output, solution, log, truth, time.monotonic() - started, received=received)
 

@@ -1,4 +1,4 @@
-"""Real nodes in their own processes, and a node that watches them. For the demo, tests and benchmarks."""
+"""Real nodes in their own processes, and a node that watches them."""
 
 import json
 import os

@@ -46,12 +46,14 @@ def finish(
     summary, beacon_map = summarize(solution, log, truth, seconds) | extra, solution.map
     write_results(folder, solution, summary, report(solution, log, truth))
     print(
-        f"{len(beacon_map.beacons)} beacons and {len(solution.times)} poses in {seconds:.2f} s, written to {folder}"
+        f"{len(beacon_map.beacons)} beacons and {len(solution.times)} poses in {seconds:.2f} s, "
+        f"written to {folder}"
     )
     if len(log.odometry_times):
         calibration = beacon_map.calibration
         print(
-            f"range scale over wheel scale {calibration.scale_ratio:.4f}, gyro bias {calibration.gyro_bias:.4f} rad/s"
+            f"range scale over wheel scale {calibration.scale_ratio:.4f}, "
+            f"gyro bias {calibration.gyro_bias:.4f} rad/s"
         )
     if not beacon_map.mirror_known:
         print("no odometry: the mirror is arbitrary, so the map may be a reflection of the site")

@@ -65,8 +65,12 @@ class Adapter:
     def readings(
         self, message: Any, topic: str, named: dict[str, str], received: float
     ) -> list[Reading]:
-        """The ranges in a message. Without a stamp they take its arrival, on the odometry's clock."""
-        settings, time = self.settings, _stamp(message) or received + self.clock_offset
+        """The ranges in a message.
+
+        Without a stamp they take its arrival, on the odometry's clock.
+        """
+        settings = self.settings
+        time = (settings.range_time == "header" and _stamp(message)) or received + self.clock_offset
         try:
             ranges = self._ranges(message)
             if "id" in named or not settings.id_field:

@@ -10,7 +10,10 @@ from spectral_slam_ros.slam.beacon_map import BeaconMap
 
 
 class MapStore:
-    """A file is replaced only by a map that grew from it. Any other map gets a new name beside it."""
+    """A file is replaced only by a map that grew from it.
+
+    Any other map gets a new name beside it.
+    """
 
     def __init__(self, name: str) -> None:
         home = Path(os.environ.get("ROS_HOME", "~/.ros"), "range_slam", "map.yaml")

@@ -52,7 +52,8 @@ def load_map(path: str | Path) -> BeaconMap:
             raise InputError(f"a map holds 1 to {MAX_BEACONS} beacons, not {len(entries)}")
         if len(entries) < _number(document.get("beacon_count", 0), "beacon_count"):
             raise InputError(
-                "it has fewer beacons than beacon_count; it is truncated, or that line is out of date"
+                "it has fewer beacons than beacon_count; it is truncated, "
+                "or that line is out of date"
             )
         calibration = Calibration(**_numbers(document, "calibration", Calibration))
         levels = _numbers(document, "noise", Noise)

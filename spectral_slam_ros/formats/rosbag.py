@@ -1,4 +1,7 @@
-"""Read rosbags: ROS 2 in sqlite3 or MCAP, and ROS 1. Only the topics that are needed are decoded."""
+"""Read rosbags: ROS 2 in sqlite3 or MCAP, and ROS 1.
+
+Only the topics that are needed are decoded.
+"""
 
 import os
 from collections import Counter
@@ -8,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from rosbags.highlevel import AnyReader
+from rosbags.highlevel import AnyReader, AnyReaderError
 from rosbags.interfaces import Connection
 from rosbags.serde import SerdeError
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
@@ -21,6 +24,7 @@ from spectral_slam_ros.slam.log import RangeLog, Truth
 
 ODOMETRY, RANGE = "nav_msgs/msg/Odometry", "sensor_msgs/msg/Range"
 TRUE_POSE, TRUE_BEACONS = "/truth/pose", "/truth/survey"
+MALFORMED = (AnyReaderError, SerdeError, AssertionError)  # which, depends on the version of rosbags
 UNDECODABLE = "message cannot be decoded"
 
 
@@ -90,7 +94,7 @@ def _messages(
         count += 1
         try:
             yield connection.topic, received / 1e9, _decode(bag, connection.msgtype, data)
-        except (SerdeError, AssertionError):
+        except MALFORMED:
             dropped[UNDECODABLE] += 1
     if count < (listed := sum(connection.msgcount for connection in chosen)):
         raise InputError(
@@ -101,10 +105,11 @@ def _messages(
 def _decode(bag: AnyReader, kind: str, data: bytes) -> Any:
     try:
         return bag.deserialize(data, kind)
-    except (SerdeError, AssertionError):
+    except MALFORMED:
         if kind != RANGE:
             raise
-        # Range gained a last field, `variance`, after Humble; a bag without definitions may have it.
+        # Range gained a last field, `variance`, after Humble; a bag without definitions may have
+        # it.
         return bag.deserialize(data[:-4], kind)
 
 

@@ -76,7 +76,7 @@ class BorderedSystem:
         return np.block([[own, cross], [cross.T, border_covariance]])
 
     def unexplained(self, rows: Rows, targets: Array) -> Array:
-        """Inner products (V, V) of some targets (V, R) for a group, once the band has fitted them."""
+        """Inner products (V, V) of what the band cannot fit of a group's targets (V, R)."""
         pulls = np.stack([self._pull(rows, target) for target in targets], axis=1)
         return targets @ targets.T - pulls.T @ dpbtrs(self._factor, pulls, lower=1)[0]
 
@@ -95,7 +95,8 @@ class BorderedSystem:
 
     def _band_of(self, rows: Rows, weights: Array | float = 1.0) -> Array:
         """A group's share of the band, in LAPACK's lower storage."""
-        # Equations with one `first` share their cells, so they are summed before they are scattered.
+        # Equations with one `first` share their cells, so they are summed before they are
+        # scattered.
         band, runs, weighted = np.zeros((self._width, self._length)), rows.runs, rows.band * weights
         for column, coefficients in enumerate(weighted):
             sums = runs.sum(rows.band[column:] * coefficients)

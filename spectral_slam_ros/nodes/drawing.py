@@ -45,9 +45,18 @@ class PathDrawer:
 
 
 def marker(
-    frame: str, group: str, index: int, kind: int, xy: complex, size: tuple[float, float, float],
-    colour: tuple[float, float, float], alpha: float = 1.0, yaw: float = 0.0, z: float = 0.0, text: str = "",
-) -> Marker:  # fmt: skip
+    frame: str,
+    group: str,
+    index: int,
+    kind: int,
+    xy: complex,
+    size: tuple[float, float, float],
+    colour: tuple[float, float, float],
+    alpha: float = 1.0,
+    yaw: float = 0.0,
+    z: float = 0.0,
+    text: str = "",
+) -> Marker:
     """A zero stamp makes RViz use the latest transform, whichever clock it is on."""
     red, green, blue = colour
     drawn = Marker(

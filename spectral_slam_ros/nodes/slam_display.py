@@ -1,4 +1,7 @@
-"""What range_slam shows in RViz. Drawing is slow, so it is spread out, and done only for a listener."""
+"""What range_slam shows in RViz.
+
+Drawing is slow, so it is spread out, and done only for a listener.
+"""
 
 from itertools import cycle
 

@@ -18,7 +18,8 @@ def input_status(sources: Sources, tracker: Tracker, settings: RangeSlamSettings
     for parameter, frame in zip(("odom_frame", "base_frame"), sources.frames, strict=True):
         if frame and frame != getattr(settings, parameter):
             problems.append(
-                f"the odometry names the frame {frame}, but {parameter} is {getattr(settings, parameter)}"
+                f"the odometry names the frame {frame}, "
+                f"but {parameter} is {getattr(settings, parameter)}"
             )
             level = max(level, WARN)
     values = {

@@ -71,13 +71,15 @@ class Sources:
             found.append(f"{self._odom_topic} is silent: no {ODOMETRY}")
         if ranges.silent:
             found.append(
-                f"{', '.join(adapter.patterns)} is silent: no ranges in {adapter.settings.range_type}"
+                f"{', '.join(adapter.patterns)} is silent: "
+                f"no ranges in {adapter.settings.range_type}"
             )
         if not odometry.silent and not ranges.silent and abs(self._lead) > APART + odometry.step:
             found.append(f"mixed clocks: ranges are stamped {self._lead:+.1f} s from the odometry")
         if not odometry.silent and abs(adapter.clock_offset) > APART:
             found.append(
-                f"mixed clocks: the odometry is stamped {adapter.clock_offset:+.1f} s from this node's time; "
+                f"mixed clocks: the odometry is stamped {adapter.clock_offset:+.1f} s from this "
+                "node's time; "
                 "check use_sim_time"
             )
         return found + [adapter.tag_problem] * bool(adapter.tag_problem)
@@ -98,7 +100,7 @@ class Sources:
                 self._subscribe(topic, kinds[0], partial(self._receive_ranges, topic, named))
 
     def _subscribe(self, topic: str, kind: str, callback: Callable[[Any], None]) -> None:
-        """Reliably, so that nothing is lost, until a best-effort publisher appears, which would not match."""
+        """Reliably, to lose nothing, until a best-effort publisher appears: it would not match."""
         node, current = self._node, self._subscriptions.get(topic)
         offered = {
             info.qos_profile.reliability for info in node.get_publishers_info_by_topic(topic)

@@ -97,7 +97,10 @@ def simulate(world: World, seed: int, drive: int = 0) -> tuple[RangeLog, Truth]:
 def thesis_world(
     steps: int, noise: float, seed: int, beacons: int = 6
 ) -> tuple[Array, Array, Array]:
-    """The study of thesis 10.4.1: ranges (N, T), beacons and path. `noise` is variance over range."""
+    """The study of thesis 10.4.1: ranges (N, T), beacons and path.
+
+    `noise` is variance over range.
+    """
     rng = np.random.default_rng(seed)
     places = points(rng.uniform(0, 40, (beacons, 2)))
     walk = rng.uniform(0, 40, 2) + np.cumsum(rng.normal(0, 3, (steps, 2)), axis=0)

@@ -73,7 +73,10 @@ class Filter:
         covariance[2, 2] += turn_variance
 
     def update(self, sight: Sight) -> tuple[float, bool]:
-        """Take in a range to a placed beacon. Returns its residual, and whether that is plausible."""
+        """Take in a range to a placed beacon.
+
+        Returns its residual, and whether that is plausible.
+        """
         belief, parameters = self.belief, self.belief.parameters
         covariance, noise, value = belief.covariance, belief.noise, parameters.values.item
         x = FIRST_BEACON + 2 * sight.beacon

@@ -74,7 +74,16 @@ class OdometryEdges:
         # In the wheels' own metres; in the map's, shrinking the path would shrink every residual.
         miss, shift = start - end - chord, to_chord / gain
         slopes = np.stack(
-            [shift, 1j * shift, 1j * start, -shift, -1j * shift, -1j * end, chord / gain, miss]
+            [
+                shift,
+                1j * shift,
+                1j * (start - miss),
+                -shift,
+                -1j * shift,
+                -1j * end,
+                chord / gain,
+                miss,
+            ]
         )
         table = np.zeros((8, len(miss), 3))
         table[..., 0], table[..., 1] = slopes.real, slopes.imag

@@ -31,9 +31,9 @@ class Table:
     def replace(self, columns: Array) -> None:
         self.columns = [array("d", column.tobytes()) for column in columns]
 
-    def keep(self, start: float, stop: float = np.inf) -> None:
+    def keep(self, start: float) -> None:
         columns = self.array()
-        self.replace(columns[:, (columns[0] >= start) & (columns[0] <= stop)])
+        self.replace(columns[:, columns[0] >= start])
 
 
 class Poses(Table):
@@ -87,7 +87,7 @@ class History:
         times = self.odometry.columns[0]
         start = times[max(min(bisect_left(times, time), len(times)) - 2, 0)]
         self.odometry.keep(start)
-        self.ranges.keep(start)
+        self.ranges.keep(time)
 
     def quantile(self, share: float) -> float:
         """The time before which this share of the poses lies, and at least of the ranges too."""

@@ -9,7 +9,7 @@ from spectral_slam_ros.slam.geometry import heading, square, wrap
 from spectral_slam_ros.slam.noise import OUTLIER, Noise, gentle_cost, gentle_weight
 from spectral_slam_ros.slam.parameters import GYRO_BIAS, WHEEL_GAIN, Prior
 from spectral_slam_ros.slam.path import Path
-from spectral_slam_ros.slam.readings import Readings, screen
+from spectral_slam_ros.slam.readings import Readings, jitter, screen
 
 HEADINGS = 24
 PAIRS = 40
@@ -30,7 +30,7 @@ def locate(drive: Path, readings: Readings, prior: Prior, noise: Noise | None) -
         raise NotObservable("too few ranges are to beacons of the map")
     if noise is None:
         rough = screen(readings, drive)[1]
-        noise = Noise.first_guess(rough, REACH * rough, np.ptp(drive.times))
+        noise = Noise.first_guess(rough, REACH * rough, np.ptp(drive.times), jitter(drive))
     drive = drive.without_bias(parameters.values[GYRO_BIAS])
     behind = drive.travel[-1] - np.interp(readings.times, drive.times, drive.travel)
     recent = np.flatnonzero(behind <= max(REACH * noise.range, behind[-FEWEST_RANGES]))
@@ -97,7 +97,8 @@ def _candidates(arms: Array, beacons: Array, ranges: Array, variance: Array) -> 
     aside = np.sqrt(np.maximum(ranges[i] ** 2 / square(base) - along**2, 0))
     crossings = centres[:, i] + base * np.stack([along + 1j * aside, along - 1j * aside])
 
-    # One of every pair's two crossings is its mirror image, so keep the best and the best far from it.
+    # One of every pair's two crossings is its mirror image, so keep the best and the best far from
+    # it.
     crossings = np.concatenate(crossings, axis=1)
     loose = 4 * variance + square(arms) * (np.pi / HEADINGS) ** 2
     costs = gentle_cost((abs(crossings[..., None] - centres[:, None]) - ranges) ** 2 / loose).sum(

@@ -98,13 +98,15 @@ class RangeLog:
         if len(ranges) and len(odometry) and (ranges[0] > odometry[-1] or ranges[-1] < odometry[0]):
             raise InputError(
                 f"the ranges ({ranges[0]:.1f} to {ranges[-1]:.1f} s) and the odometry "
-                f"({odometry[0]:.1f} to {odometry[-1]:.1f} s) seem to be on different clocks"
+                f"({odometry[0]:.1f} to {odometry[-1]:.1f} s) seem to be on different clocks; "
+                "for a bag, set range_time to arrival"
             )
 
     def require_any_of(self, known: Collection[str]) -> None:
         if known and not any(name in known for name in self.ids):
             raise InputError(
-                f"none of the known beacons ({', '.join(known)}) is in the log ({', '.join(self.ids)})"
+                f"none of the known beacons ({', '.join(known)}) is in the log "
+                f"({', '.join(self.ids)})"
             )
 
 

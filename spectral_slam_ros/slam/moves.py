@@ -21,7 +21,8 @@ def follow_moves(fitter: Fitter, fit: Fit) -> tuple[Fitter, Fit, dict[int, float
             refit = later.fit(Start.resuming(fit), fit.noise)
         except NotObservable:
             break
-        # A moved beacon fits its new place as well as the others fit theirs. A blocked one does not.
+        # A moved beacon fits its new place as well as the others fit theirs. A blocked one does
+        # not.
         beacons = refit.estimate.graph.readings.beacons
         fitting = refit.estimate.squared_errors(refit.noise)[0] < OUTLIER**2
         needed = fitting.mean() - 0.05

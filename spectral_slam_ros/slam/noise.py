@@ -23,7 +23,10 @@ def range_cost(squared: Any) -> Any:
 
 
 def gentle_weight(squared: Array) -> Array:
-    """Cauchy's weight. It lets go of outliers more slowly, and so finds its way from further off."""
+    """Cauchy's weight.
+
+    It lets go of outliers more slowly, and so finds its way from further off.
+    """
     return 1 / (1 + squared / 4)
 
 
@@ -42,13 +45,11 @@ class Noise:
     turn_per_radian: float  # rad / sqrt(rad)
 
     @staticmethod
-    def first_guess(
-        range_noise: float, length: float, duration: float, jitter: float = 0.0
-    ) -> "Noise":
+    def first_guess(range_noise: float, length: float, duration: float, jitter: float) -> "Noise":
         """Odometry that drifts by about the range noise over a stretch of this length and time.
 
-        `jitter` is the heading's noise if none of its roughness is steering. A straight drive
-        cannot show otherwise, and a lower guess would take that noise for turns.
+        A straight drive cannot show the heading's `jitter` to be steering, and a guess below it
+        would take noise for turns.
         """
         turn = range_noise / length
         step = range_noise / length**0.5 / 3

@@ -21,6 +21,12 @@ def deviation(residuals: Array) -> float:
     return MAD_TO_SIGMA * float(np.partition(abs(residuals), middle)[middle])
 
 
+def jitter(drive: Path) -> float:
+    """The heading's noise, in rad / sqrt(s), if none of its roughness is steering."""
+    durations = np.diff(drive.times)
+    return deviation(np.diff(np.diff(drive.yaw) / durations) * np.sqrt(durations[1:] / 2))
+
+
 def slack(from_start: Any, from_end: Any, sharing: Any) -> Any:
     """Variance of a position interpolated within an odometry step.
 

@@ -20,7 +20,10 @@ STRETCH = 40  # ranges
 
 
 def repaired(fit: Fit) -> Start | None:
-    """The fit's path, with its bad stretches located afresh. None if there are none, or too many."""
+    """The fit's path, with its bad stretches located afresh.
+
+    None if there are none, or too many.
+    """
     estimate = fit.estimate
     drive, readings, keys = estimate.graph.drive, estimate.graph.readings, estimate.keys
     if len(readings) < 10 * STRETCH:

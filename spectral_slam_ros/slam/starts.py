@@ -14,7 +14,7 @@ from spectral_slam_ros.slam.joining import join
 from spectral_slam_ros.slam.noise import Noise
 from spectral_slam_ros.slam.parameters import Parameters
 from spectral_slam_ros.slam.path import Path
-from spectral_slam_ros.slam.readings import Readings, deviation, screen
+from spectral_slam_ros.slam.readings import Readings, jitter, screen
 from spectral_slam_ros.slam.refinement import Fit
 
 COLUMNS_PER_WINDOW = 24
@@ -58,10 +58,7 @@ class Starts:
     @property
     def first_noise(self) -> Noise:
         duration = self.window / self._drive.travel[-1] * np.ptp(self._drive.times)
-        durations = np.diff(self._drive.times)
-        rates = np.diff(self._drive.yaw) / durations
-        jitter = deviation(np.diff(rates) * np.sqrt(durations[1:] / 2))
-        return Noise.first_guess(self.noise, self.window, duration, jitter)
+        return Noise.first_guess(self.noise, self.window, duration, jitter(self._drive))
 
     def __iter__(self) -> Iterator[Start]:
         with suppress(NotObservable):

@@ -15,7 +15,7 @@ from spectral_slam_ros.slam.beacon_map import BeaconMap
 from spectral_slam_ros.slam.belief import POSE, Belief
 from spectral_slam_ros.slam.ekf import Filter, Sight, Step
 from spectral_slam_ros.slam.estimation import Answer
-from spectral_slam_ros.slam.geometry import Motion
+from spectral_slam_ros.slam.geometry import Motion, wrap
 from spectral_slam_ros.slam.health import Health
 from spectral_slam_ros.slam.history import Poses
 from spectral_slam_ros.slam.intake import Intake
@@ -125,7 +125,8 @@ class Tracker:
             return None
         self._backlog, self._fresh = [], 0
         self.health.solving()
-        # A solve can also find the robot by new or moved beacons. It is slow, so it gets ever fewer turns.
+        # A solve can also find the robot by new or moved beacons. It is slow, so it gets ever fewer
+        # turns.
         solves_turn = self._failures >= 8 and self._failures.bit_count() == 1 and not self.localize
         return self._locate() if searching and not solves_turn else self._solve()
 
@@ -178,34 +179,32 @@ class Tracker:
         self.health.heard(beacon, time, news and kept)
 
     def _restart(self, answer: Answer, backlog: list[Step | Sight]) -> None:
-        first_fix, keys, belief = self._filter is None, answer.keys, answer.belief
+        before, belief, keys = self.belief, answer.belief, answer.keys
         self._filter = Filter(belief)
         for event in backlog:
             if isinstance(event, Step):
                 self._filter.predict(event)
             elif _usable(belief, event):
                 self._filter.update(event)
+
         odometry = self.intake.reported
-        if first_fix and odometry and not self.known.beacons:  # so that the pose does not jump
+        if not before and odometry and not self.known.beacons:  # so that the pose does not jump
             motion = Motion.between(belief.xy, belief.yaw, odometry.xy, odometry.yaw)
             belief.move(motion)
             keys = keys.moved(motion)
-        if answer.method == LOCATED:
-            self.trail.keep(-np.inf, np.nextafter(keys.times[0], -np.inf))
-            for row in zip(keys.times, keys.xy.real, keys.xy.imag, keys.yaw, strict=True):
-                self.trail.append(*row)
-            if self.localize:
+        if answer.method == LOCATED and before:
+            if self.localize or not _could_drift(before, belief):
+                # The odometry does not tie the log before a carry to the log after it.
+                self._prior_map = self.known if self.localize else before.beacon_map()
                 self._forget_before(keys.times[0])
-            self.health.wants_solve = not self.localize
-        else:
-            self.trail.assign(keys)
+            else:
+                self.health.wants_solve = True
+            trail = self.trail.path()
+            keys = Path.joined([trail[trail.times < keys.times[0]], keys])
+        self.trail.assign(keys)
         self.health.found()
-        self.solutions, self.lost_since, self.waiting_for, self._failures = (
-            self.solutions + 1,
-            None,
-            "",
-            0,
-        )
+        self.solutions += 1
+        self.lost_since, self.waiting_for, self._failures = None, "", 0
 
     def _make_room(self) -> None:
         """Let the map stand in for the oldest three quarters of the log."""
@@ -221,7 +220,14 @@ class Tracker:
 
     def _forget_before(self, time: float) -> None:
         self.intake.history.forget_before(time)
-        self.trail.keep(self.intake.history.odometry.columns[0][0])
+        self.trail.keep(time)
+
+
+def _could_drift(before: Belief, after: Belief) -> bool:
+    """Whether the filter's own uncertainty explains how far from it the robot was found."""
+    apart = [abs(after.xy - before.xy), abs(wrap(after.yaw - before.yaw))]
+    variances = before.covariance.diagonal()[:POSE] + after.covariance.diagonal()[:POSE]
+    return bool(apart[0] ** 2 / variances[:2].sum() + apart[1] ** 2 / variances[2] < 36)
 
 
 def _usable(belief: Belief, sight: Sight) -> bool:

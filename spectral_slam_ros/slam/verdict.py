@@ -11,7 +11,7 @@ from spectral_slam_ros.slam import upgrade
 from spectral_slam_ros.slam.belief import POSE, Belief
 from spectral_slam_ros.slam.fitting import FEWEST_RANGES, TOO_STILL, Fitter
 from spectral_slam_ros.slam.geometry import Motion
-from spectral_slam_ros.slam.noise import OUTLIER
+from spectral_slam_ros.slam.noise import OUTLIER, SLIP
 from spectral_slam_ros.slam.parameters import GYRO_BIAS, Prior
 from spectral_slam_ros.slam.path import Path
 from spectral_slam_ros.slam.readings import Readings
@@ -59,7 +59,8 @@ def better_mirror(fitter: Fitter, fit: Fit) -> Fit:
     rival = replace(estimate, keys=keys.moved(back), parameters=parameters)
 
     # A drive that turns is settled at a glance: no refinement recovers so much.
-    if rival.squared_errors(noise)[1][2::3].sum() > 1000 + 12 * len(keys.times):
+    turns = rival.squared_errors(noise)[1][2::3]
+    if turns[turns > SLIP].sum() > 1000 + len(turns):
         return fit
     rival, estimate = (refine(each, noise, settle=False).estimate for each in (rival, estimate))
     gap = rival.cost(noise) - estimate.cost(noise)
@@ -72,7 +73,8 @@ def require_agreement(fit: Fit, local: Starts) -> None:
     """Refuse a fit that is far worse than the ranges are rough."""
     if fit.noise.range > 4 * local.roughness + 0.01 * fit.estimate.graph.typical_range:
         raise NotObservable(
-            f"no map fits: the best misses the ranges by {fit.noise.range:.3g} m, though their noise is "
+            f"no map fits: the best misses the ranges by {fit.noise.range:.3g} m, "
+            "though their noise is "
             f"{local.roughness:.3g} m; check the units, the clocks, the beacon ids and any survey"
         )
 

@@ -1,0 +1,85 @@
+"""Small tools that several tests share."""
+
+import csv
+from dataclasses import replace
+from importlib.util import find_spec
+
+import numpy as np
+import pytest
+
+from spectral_slam_ros import BeaconMap, RangeLog, position_error
+from spectral_slam_ros.slam.beacon_map import Beacon
+from spectral_slam_ros.slam.geometry import points
+from spectral_slam_ros.slam.scoring import compare
+
+needs_plaza = pytest.mark.skipif(not find_spec("gtsam"), reason="the Plaza logs ship with gtsam")
+
+
+def error(solution, truth):
+    return position_error(solution.times, solution.poses, truth)
+
+
+def to_truth(solution, truth):
+    return compare(solution.times, solution.poses, truth)[0]
+
+
+def beacon_errors(solution, truth):
+    fit = to_truth(solution, truth)
+    return {n: abs(fit(b.xy) - complex(*truth.beacons[n])) for n, b in solution.map.beacons.items()}
+
+
+def true_path(truth, times):
+    return np.interp(times, truth.times, points(truth.path))
+
+
+def survey(truth, count=None):
+    return BeaconMap({name: Beacon(*xy) for name, xy in list(truth.beacons.items())[:count]})
+
+
+def ids_of(log):
+    return np.array(log.ids)[log.beacons]
+
+
+def keeping(log, kept):
+    """The log with only some of its ranges."""
+    odometry = log.odometry_times, log.odometry
+    return RangeLog.of(log.range_times[kept], ids_of(log)[kept], log.ranges[kept], *odometry)
+
+
+def moving(log, truth, name, time, shift):
+    """The log as if a beacon had been moved."""
+    tag, beacon = true_path(truth, log.range_times), complex(*truth.beacons[name])
+    after = (ids_of(log) == name) & (log.range_times > time)
+    return replace(log, ranges=log.ranges + after * (abs(tag - beacon - shift) - abs(tag - beacon)))
+
+
+def resetting(log, time):
+    """The log as if the odometry had restarted from zero."""
+    first, odometry = np.searchsorted(log.odometry_times, time), log.odometry.copy()
+    xy = (points(odometry[first:]) - points(odometry[first])) * np.exp(-1j * odometry[first, 2])
+    odometry[first:] = np.column_stack([xy.real, xy.imag, odometry[first:, 2] - odometry[first, 2]])
+    return replace(log, odometry=odometry)
+
+
+def write_csv_log(folder, log, truth=None):
+    tables = {
+        "ranges": [
+            ("time", "beacon", "range"),
+            *zip(log.range_times, ids_of(log), log.ranges, strict=True),
+        ],
+        "odometry": [
+            ("time", "x", "y", "yaw"),
+            *np.column_stack([log.odometry_times, log.odometry]),
+        ],
+    }
+    if truth:
+        tables["truth_path"] = [("time", "x", "y"), *np.column_stack([truth.times, truth.path])]
+        tables["truth_beacons"] = [
+            ("beacon", "x", "y"),
+            *((n, *xy) for n, xy in truth.beacons.items()),
+        ]
+    folder.mkdir(exist_ok=True)
+    for name, rows in tables.items():
+        with (folder / f"{name}.csv").open("w", newline="", encoding="utf-8") as file:
+            csv.writer(file).writerows(rows)
+    return folder
