@@ -19,7 +19,7 @@
   </node>
 
   <node if="$(var rviz)" pkg="rviz2" exec="rviz2"
-        args="-d '$(find-pkg-share spectral_slam_ros)/config/slam.rviz'">
+        args="-d $(find-pkg-share spectral_slam_ros)/config/slam.rviz">
     <param name="use_sim_time" value="$(var use_sim_time)"/>
   </node>
 </launch>

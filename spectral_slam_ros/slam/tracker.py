@@ -117,7 +117,8 @@ class Tracker:
     def job(self) -> Job | None:
         """The work that is due, if any. No more is handed out until its result is adopted."""
         history, belief = self.intake.history, self.belief
-        searching = self.lost_since is not None if belief else len(self.known.beacons) >= 2
+        in_a_map = self.localize or len(self.known.beacons) >= 3
+        searching = self.lost_since is not None if belief else in_a_map
         urgent = (searching or (belief and self.health.wants_solve)) and self._fresh >= 4
         if self._backlog is not None or not (
             urgent or self._fresh >= self._patience or history.full
