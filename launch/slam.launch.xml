@@ -18,7 +18,7 @@
     <param from="$(var params_file)"/>
   </node>
 
-  <node if="$(var rviz)" pkg="rviz2" exec="rviz2"
+  <node if="$(var rviz)" pkg="rviz2" exec="rviz2" output="screen"
         args="-d $(find-pkg-share spectral_slam_ros)/config/slam.rviz">
     <param name="use_sim_time" value="$(var use_sim_time)"/>
   </node>

@@ -15,7 +15,7 @@ from spectral_slam_ros.nodes.drawing import PathDrawer, beacon_markers, range_ci
 from spectral_slam_ros.slam.tracker import Tracker
 
 MOST_CIRCLES = 8
-FRESH = 3.0  # seconds for which a range is drawn
+FRESH = 5.0  # seconds for which a range is drawn
 
 
 class SlamDisplay:

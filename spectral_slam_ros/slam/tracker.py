@@ -53,7 +53,7 @@ class Tracker:
         """Start again from the map that was given. A job that is still out will be ignored."""
         self.intake, self.health = Intake(self.known.beacons, self.dropped), Health()
         self.trail = Poses()  # the latest solution's keyframes, then the filter's poses
-        self.waiting_for = "odometry and ranges"  # why there is no fix, or no new solution
+        self.waiting_for = "too few ranges so far"  # why there is no fix, or no new solution
         self.lost_since: float | None = None
         self.solutions = self._failures = 0
         self._prior_map = self.known
