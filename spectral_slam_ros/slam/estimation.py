@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 
@@ -15,7 +16,8 @@ from spectral_slam_ros.slam.moves import follow_moves
 from spectral_slam_ros.slam.parameters import Prior
 from spectral_slam_ros.slam.path import Path
 from spectral_slam_ros.slam.readings import Readings
-from spectral_slam_ros.slam.search import Progress, best_fit
+from spectral_slam_ros.slam.search import Progress, best_fit, explains_all
+from spectral_slam_ros.slam.spells import spells
 from spectral_slam_ros.slam.starts import Start, Starts
 
 PIECE = 20_000  # ranges; a log of three pieces or more is first solved a piece at a time
@@ -50,6 +52,12 @@ def estimate(
 
     progress("checking the fit")
     fitter, fit, moved = follow_moves(fitter, fit)
+    if not explains_all(fit, spectral) and (hidden := spells(fit)):
+        fitter = fitter.without(hidden)
+        again = chain(
+            [Start.resuming(fit)], spectral if start.has_odometry and len(readings) < PIECE else []
+        )
+        fit = best_fit(fitter, again, spectral, progress)[1]
     if start.has_odometry:
         fit = verdict.better_mirror(fitter, fit)
     verdict.require_agreement(fit, spectral)

@@ -59,13 +59,26 @@ class Fitter:
 
     def after(self, moved: dict[int, float]) -> "Fitter":
         """The same log, with all forgotten of some beacons from before they were moved."""
-        since, prior = np.full(len(self.prior.known), -np.inf), self.prior.copy()
-        since[list(moved)] = list(moved.values())
-        prior.variance.xy[list(moved)] = complex(np.inf, np.inf)
-        readings, plausible = (
-            r[r.times >= since[r.beacons]] for r in (self.readings, self._plausible)
+        fitter = self.without(
+            [(b, self.readings.times[0], np.nextafter(t, -np.inf)) for b, t in moved.items()]
         )
-        return Fitter(self.drive, readings, plausible, prior)
+        fitter.prior = self.prior.copy()
+        fitter.prior.variance.xy[list(moved)] = complex(np.inf, np.inf)
+        return fitter
+
+    def without(self, spells: list[tuple[int, float, float]]) -> "Fitter":
+        """The same log, less some beacons' readings between two times."""
+
+        def rest(readings: Readings) -> Readings:
+            keys = readings.beacons + 1j * readings.times  # complex numbers sort by both
+            edges = [
+                beacon + 1j * time
+                for beacon, *span in spells
+                for time in (np.nextafter(span[0], -np.inf), span[1])
+            ]
+            return readings[np.searchsorted(edges, keys) % 2 == 0]
+
+        return Fitter(self.drive, rest(self.readings), rest(self._plausible), self.prior)
 
     def fit(self, start: Start, noise: Noise) -> Fit:
         estimate = self.begin(start, noise, self._times)

@@ -15,6 +15,7 @@ from spectral_slam_ros.slam.settings import SlamSettings
 
 RANGE_SCALE, WHEEL_GAIN, GYRO_BIAS, TAG_X, TAG_Y, FIRST_BEACON = range(6)
 SCALE_DEVIATION = 0.1
+RECALIBRATION = 0.03  # by which the scales may differ from those that a map was made with
 GYRO_BIAS_DEVIATION = 0.015  # rad/s
 
 
@@ -122,8 +123,8 @@ class Prior:
         prior = Prior(mean, variance, heights, tag_height, bool(settings.tag_offset))
         scales = [RANGE_SCALE if settings.scale_from == "wheels" else WHEEL_GAIN]
         variance.values[[RANGE_SCALE, WHEEL_GAIN] if prior.known.sum() >= 2 else scales] = (
-            SCALE_DEVIATION**2
-        )
+            RECALIBRATION if known.noise else SCALE_DEVIATION
+        ) ** 2
         return prior
 
     def copy(self) -> "Prior":

@@ -32,14 +32,14 @@ def best_fit(
         confirmed = best is not None and _same_optimum(fit, best[1])
         if best is None or _better(fit, best[1]):
             best = start, fit
-        if confirmed or _explains_all(best[1], local):
+        if confirmed or explains_all(best[1], local):
             break
     if best is None:
         raise NotObservable(TOO_STILL)
     return best
 
 
-def _explains_all(fit: Fit, local: Starts) -> bool:
+def explains_all(fit: Fit, local: Starts) -> bool:
     estimate = fit.estimate
     ranges, odometry = estimate.squared_errors(fit.noise)
     return bool(

@@ -194,7 +194,8 @@ class Tracker:
             belief.move(motion)
             keys = keys.moved(motion)
         if answer.method == LOCATED and before:
-            if self.localize or not _could_drift(before, belief):
+            settled = self._prior_map.beacons or len(self.intake.history.ranges) > SETTLED
+            if self.localize or (settled and not _could_drift(before, belief)):
                 # The odometry does not tie the log before a carry to the log after it.
                 self._prior_map = self.known if self.localize else before.beacon_map()
                 self._forget_before(keys.times[0])
@@ -226,7 +227,10 @@ class Tracker:
 
 def _could_drift(before: Belief, after: Belief) -> bool:
     """Whether the filter's own uncertainty explains how far from it the robot was found."""
-    apart = [abs(after.xy - before.xy), abs(wrap(after.yaw - before.yaw))]
+    apart = [
+        max(abs(after.xy - before.xy) - 5 * before.noise.range, 0),
+        abs(wrap(after.yaw - before.yaw)),
+    ]
     variances = before.covariance.diagonal()[:POSE] + after.covariance.diagonal()[:POSE]
     return bool(apart[0] ** 2 / variances[:2].sum() + apart[1] ** 2 / variances[2] < 36)
 
