@@ -6,8 +6,10 @@ from importlib.util import find_spec
 
 import numpy as np
 import pytest
+from scipy import sparse
 
-from spectral_slam_ros import BeaconMap, RangeLog, position_error
+from spectral_slam_ros import BeaconMap, Experience, RangeLog, position_error, read_pomdp
+from spectral_slam_ros.psr.discrete_model import DiscreteModel
 from spectral_slam_ros.slam.beacon_map import Beacon
 from spectral_slam_ros.slam.geometry import points
 from spectral_slam_ros.slam.scoring import compare
@@ -83,3 +85,62 @@ def write_csv_log(folder, log, truth=None):
         with (folder / f"{name}.csv").open("w", newline="", encoding="utf-8") as file:
             csv.writer(file).writerows(rows)
     return folder
+
+
+TIGER = """discount: 0.95
+values: reward
+states: left right
+actions: listen open-left open-right
+observations: hear-left hear-right
+T: listen identity
+T: open-left uniform
+T: open-right uniform
+O: * uniform
+O: listen
+0.85 0.15
+0.15 0.85
+R: listen : * : * : * -1
+R: open-left : * : * : * 10
+R: open-right : * : * : * 10
+R: open-left : left : * : * -100
+R: open-right : right : * : * -100
+"""
+
+
+def parsed(folder, text=TIGER):
+    (folder / "model.pomdp").write_text(text)
+    return read_pomdp(folder / "model.pomdp")
+
+
+def random_pomdp(seed, states=3, actions=2, symbols=2, discount=0.8):
+    """A model, and its tables T (A, S, S'), O (A, S', O) and R (A, S)."""
+    rng = np.random.default_rng(seed)
+    moves = rng.dirichlet(np.full(states, 0.4), (actions, states))
+    sensors = rng.dirichlet(np.full(symbols, 0.4), (actions, states))
+    rewards, names = (
+        rng.normal(size=(actions, states)),
+        [list(map(str, range(n))) for n in (actions, symbols)],
+    )
+    start = rng.dirichlet(np.ones(states))
+    model = DiscreteModel.from_pomdp(
+        list(map(sparse.csr_matrix, moves)), sensors, rewards, start, discount, *names
+    )
+    return model, (moves, sensors, rewards)
+
+
+def sampled(model, steps, episodes=1, seed=0, chances=None):
+    """Experience of a model under random actions; `chances(last observations)` may weigh them."""
+    rng, states = np.random.default_rng(seed), np.tile(model.start(), (episodes, 1))
+    rows, seen, each = [], np.zeros(episodes, int), np.arange(episodes)
+
+    def draw(weights):
+        return np.argmax(weights.cumsum(axis=1) > rng.random((episodes, 1)), axis=1)
+
+    for _ in range(steps):
+        policy = chances(seen) if chances else np.full((episodes, model.choices), 1 / model.choices)
+        actions = draw(policy)
+        seen = draw(model.expect(states, actions))
+        states = model.update(states, actions, seen)
+        rows.append((seen, actions, policy[each, actions]))
+    seen, actions, taken = (np.array(column).T.ravel() for column in zip(*rows, strict=True))
+    return Experience.of(seen, actions, None, np.arange(len(seen)) % steps == 0, taken)

@@ -8,7 +8,8 @@ from tempfile import TemporaryDirectory
 from geometry_msgs.msg import PoseWithCovarianceStamped
 
 from spectral_slam_ros import Solution, load_map, read_log, read_truth
-from spectral_slam_ros.cli.output import finish, progress_bar
+from spectral_slam_ros.cli.output import finish
+from spectral_slam_ros.cli.progress import progress_bar
 from spectral_slam_ros.formats.rosbag_writer import write_bag
 from tools.harness import harness, trajectory
 

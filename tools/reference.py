@@ -6,6 +6,8 @@ from pathlib import Path
 
 from spectral_slam_ros.formats.source_settings import SourceSettings
 from spectral_slam_ros.nodes.settings import PlayerSettings, RangeSlamSettings
+from spectral_slam_ros.planning.settings import PlanSettings
+from spectral_slam_ros.psr.settings import LearnSettings
 from spectral_slam_ros.settings import Settings, describe
 from spectral_slam_ros.slam.settings import SlamSettings
 
@@ -17,6 +19,8 @@ NODES: dict[str, list[type[Settings]]] = {
 GROUPS: dict[type[Settings], tuple[str, list[str]]] = {  # the title, and the commands that take it
     SlamSettings: ("The robot and the site", ["solve", "track"]),
     SourceSettings: ("Odometry and range topics", ["solve", "track", "convert"]),
+    LearnSettings: ("Learning", ["learn"]),
+    PlanSettings: ("Planning", ["plan"]),
     RangeSlamSettings: ("Frames, transform and map", []),
     PlayerSettings: ("Playing a log", []),
 }

@@ -13,7 +13,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> None:
-    from spectral_slam_ros.cli.output import progress_bar
+    from spectral_slam_ros.cli.progress import progress_bar
     from spectral_slam_ros.formats.logs import read_log, read_truth
     from spectral_slam_ros.formats.rosbag_writer import write_bag
 

@@ -5,11 +5,11 @@ import sys
 from collections.abc import Sequence
 
 from spectral_slam_ros import __version__
-from spectral_slam_ros.cli import convert, solve, track
+from spectral_slam_ros.cli import convert, learn, plan, predict, solve, track
 from spectral_slam_ros.errors import InputError, NotObservable
 from spectral_slam_ros.threads import use_one_thread
 
-COMMANDS = (solve, track, convert)
+COMMANDS = (solve, track, convert, learn, plan, predict)
 EXIT_CODES = {InputError: 2, NotObservable: 3}
 
 
@@ -17,7 +17,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     use_one_thread()
     parser = argparse.ArgumentParser(
         prog="spectral-slam",
-        description="Range-only SLAM with no survey, first guess or tuning.",
+        description="Range-only SLAM, and predictive models to plan in, by spectral learning.",
         epilog="Exit codes: 0 done, 2 bad input, 3 the data cannot determine a map.",
     )
     parser.add_argument("--version", action="version", version=__version__)

@@ -1,12 +1,15 @@
 """Command-line options that derive from the settings."""
 
-from argparse import SUPPRESS, ArgumentParser, Namespace
+from argparse import SUPPRESS, ArgumentParser, BooleanOptionalAction, Namespace
 from dataclasses import fields
 from pathlib import Path
-from typing import TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from spectral_slam_ros.formats.source_settings import SourceSettings
 from spectral_slam_ros.settings import Settings, describe, is_list, scalar_type
+
+if TYPE_CHECKING:
+    from spectral_slam_ros.psr.experience import Experience
 
 Group = TypeVar("Group", bound=Settings)
 
@@ -26,6 +29,16 @@ def add_log(parser: ArgumentParser) -> None:
     add_settings(parser, "reading a bag", SourceSettings)
 
 
+def add_experience(parser: ArgumentParser) -> None:
+    parser.add_argument("experience", type=Path, metavar="EXPERIENCE", help="an .npz or a table")
+
+
+def experience_from(options: Namespace) -> "Experience":
+    from spectral_slam_ros.formats.experiences import read_experience
+
+    return read_experience(options.experience)
+
+
 def add_output(parser: ArgumentParser) -> None:
     parser.add_argument(
         "-o", "--output", type=Path, required=True, metavar="DIR",
@@ -39,13 +52,13 @@ def add_settings(parser: ArgumentParser, title: str, group: type[Settings]) -> N
         default = (
             " ".join(map(str, entry.default)) if isinstance(entry.default, tuple) else entry.default
         )
+        form: dict[str, Any] = {"action": BooleanOptionalAction}
+        if entry.type is not bool:
+            form = {"type": scalar_type(entry), "nargs": "+" if is_list(entry) else None}
+            form["metavar"] = entry.name.rpartition("_")[2].upper()
+        meaning = describe(entry) + (f". Default: {default}" if default != "" else "")
         section.add_argument(
-            "--" + entry.name.replace("_", "-"),
-            type=scalar_type(entry),
-            nargs="+" if is_list(entry) else None,
-            default=SUPPRESS,
-            metavar=entry.name.rpartition("_")[2].upper(),
-            help=describe(entry) + (f". Default: {default}" if default != "" else ""),
+            "--" + entry.name.replace("_", "-"), default=SUPPRESS, help=meaning, **form
         )
 
 
@@ -53,8 +66,8 @@ def settings_from(options: Namespace, group: type[Group]) -> Group:
     """The defaults, overruled by the driver preset, then the parameter file, then the options."""
     from spectral_slam_ros.formats.parameter_file import driver_preset, read_parameters
 
-    values = {}
-    for path in filter(None, [options.driver and driver_preset(options.driver), options.params]):
+    values, driver = {}, getattr(options, "driver", None)
+    for path in filter(None, [driver and driver_preset(driver), getattr(options, "params", None)]):
         values.update(read_parameters(path, group))
     values.update(
         {

@@ -1,40 +1,11 @@
-"""What the SLAM commands show while they work, and what they leave behind."""
+"""What the SLAM commands leave behind."""
 
-import sys
 from pathlib import Path
 from typing import Any
-
-from tqdm import tqdm
 
 from spectral_slam_ros.formats.results import summarize, write_results
 from spectral_slam_ros.slam.log import RangeLog, Truth
 from spectral_slam_ros.slam.solution import Solution
-
-
-def progress_bar(description: str, **style: Any) -> Any:
-    """A bar on standard error that appears only if the work takes a while."""
-    return tqdm(
-        desc=description,
-        delay=1.0,
-        mininterval=0.2 if sys.stderr.isatty() else 10,
-        leave=False,
-        **style,
-    )
-
-
-class Stages:
-    """Shows the stage that long work has reached, when called with its name."""
-
-    def __enter__(self) -> "Stages":
-        self._bar = progress_bar("", bar_format="{elapsed} {desc}", miniters=0)
-        return self
-
-    def __call__(self, stage: str) -> None:
-        self._bar.set_description_str(stage, refresh=False)
-        self._bar.update()
-
-    def __exit__(self, *_: object) -> None:
-        self._bar.close()
 
 
 def finish(

@@ -20,7 +20,8 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> None:
-    from spectral_slam_ros.cli.output import Stages, finish
+    from spectral_slam_ros.cli.output import finish
+    from spectral_slam_ros.cli.progress import Stages
     from spectral_slam_ros.formats.logs import read_log, read_truth
     from spectral_slam_ros.formats.survey import read_survey
     from spectral_slam_ros.slam.solver import solve

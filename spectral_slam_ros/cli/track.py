@@ -20,7 +20,8 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> None:
-    from spectral_slam_ros.cli.output import finish, progress_bar
+    from spectral_slam_ros.cli.output import finish
+    from spectral_slam_ros.cli.progress import progress_bar
     from spectral_slam_ros.formats.logs import read_log, read_truth
     from spectral_slam_ros.formats.map_yaml import load_map
     from spectral_slam_ros.formats.survey import read_survey

@@ -56,7 +56,9 @@ def staged(folder: Path) -> Iterator[Path]:
                 path.replace(folder / path.name)
 
 
-def write_text(path: Path, text: str) -> None:
-    path = path.resolve()  # a symbolic link keeps pointing at the file
+def write_bytes(path: Path, data: bytes) -> None:
+    path = path.expanduser().resolve()  # a symbolic link keeps pointing at the file
+    if path.is_dir():
+        raise InputError(f"{path}: this is a folder; name a file")
     with staged(path.parent) as scratch:
-        (scratch / path.name).write_text(text, encoding="utf-8")
+        (scratch / path.name).write_bytes(data)

@@ -4,7 +4,7 @@ import os
 from itertools import count
 from pathlib import Path
 
-from spectral_slam_ros.formats.files import blaming, read_text, write_text
+from spectral_slam_ros.formats.files import blaming, write_bytes
 from spectral_slam_ros.formats.map_yaml import load_map, save_map
 from spectral_slam_ros.slam.beacon_map import BeaconMap
 
@@ -36,7 +36,7 @@ class MapStore:
         path = self._own or self._free_name()
         if not self._backed_up and path.exists():
             with blaming(path):
-                write_text(path.with_name(path.name + ".bak"), read_text(path))
+                write_bytes(path.with_name(path.name + ".bak"), path.read_bytes())
         save_map(path, beacon_map)
         self._own, self._backed_up = path, True
         return path

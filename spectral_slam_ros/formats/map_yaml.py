@@ -8,7 +8,7 @@ from typing import Any
 import yaml
 
 from spectral_slam_ros.errors import InputError
-from spectral_slam_ros.formats.files import blaming, read_yaml, write_text
+from spectral_slam_ros.formats.files import blaming, read_yaml, write_bytes
 from spectral_slam_ros.slam.beacon_map import Beacon, BeaconMap, Calibration
 from spectral_slam_ros.slam.log import MAX_BEACONS
 from spectral_slam_ros.slam.noise import Noise
@@ -32,9 +32,11 @@ def save_map(path: str | Path, beacon_map: BeaconMap) -> None:
             name: _entry(beacon, calibration) for name, beacon in beacon_map.beacons.items()
         },
     }
-    write_text(
+    write_bytes(
         Path(path),
-        yaml.safe_dump(document, sort_keys=False, default_flow_style=None, allow_unicode=True),
+        yaml.safe_dump(
+            document, sort_keys=False, default_flow_style=None, allow_unicode=True
+        ).encode(),
     )
 
 

@@ -45,6 +45,6 @@ def _typed(name: str, value: Any, kind: Any) -> Any:
     if isinstance(value, list):
         return [_typed(name, item, kind) for item in value]
     try:
-        return kind(value)
-    except (TypeError, ValueError):
+        return {"true": True, "false": False}[str(value).lower()] if kind is bool else kind(value)
+    except (KeyError, TypeError, ValueError):
         raise InputError(f"{name} must be of type {kind.__name__}, not {value!r}") from None

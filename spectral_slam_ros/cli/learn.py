@@ -1,0 +1,36 @@
+"""Learn a predictive model from experience."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+from time import perf_counter
+
+from spectral_slam_ros.cli.options import (
+    add_experience,
+    add_settings,
+    experience_from,
+    settings_from,
+)
+from spectral_slam_ros.psr.settings import LearnSettings
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument("-o", "--output", type=Path, required=True, metavar="MODEL")
+    add_settings(parser, "learning", LearnSettings)
+    add_experience(parser)
+
+
+def run(options: Namespace) -> None:
+    from spectral_slam_ros.cli.progress import Stages
+    from spectral_slam_ros.formats.archive import save_model
+    from spectral_slam_ros.psr.learning import learn
+
+    settings = settings_from(options, LearnSettings)
+    with Stages() as stage:
+        experience, started = experience_from(options), perf_counter()
+        model = learn(experience, settings, stage)
+    seconds = perf_counter() - started
+    save_model(options.output, model)
+    print(
+        f"{model.summary()}, from {len(experience)} steps in {seconds:.2f} s, "
+        f"written to {options.output}"
+    )

@@ -1,0 +1,37 @@
+"""Plan in a learned model or a .pomdp file. Ctrl-C keeps the best policy so far."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+from time import perf_counter
+
+from spectral_slam_ros.cli.options import add_settings, settings_from
+from spectral_slam_ros.planning.settings import PlanSettings
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument("model", type=Path, metavar="MODEL_OR_POMDP")
+    parser.add_argument("-o", "--output", type=Path, required=True, metavar="POLICY")
+    add_settings(parser, "planning", PlanSettings)
+
+
+def run(options: Namespace) -> None:
+    from spectral_slam_ros.cli.progress import Stages
+    from spectral_slam_ros.formats.archive import load_model, save_policy
+    from spectral_slam_ros.planning.planner import plan
+
+    settings, model = settings_from(options, PlanSettings), load_model(options.model)
+    with Stages() as stage:
+        started = perf_counter()
+        policy = plan(model, settings, stage)
+        seconds = perf_counter() - started
+        save_policy(options.output, policy)
+    print(
+        f"{len(policy.vectors)} vectors in {seconds:.2f} s ({policy.ending}), "
+        f"written to {options.output}"
+    )
+    if getattr(model, "method", "") == "POMDP":
+        print(f"value at the start, at least: {policy.value():.6g}")
+    else:
+        print(f"value at the start, as the learned model sees it: {policy.value():.6g}")
+    mean, error = policy.simulate(settings.seed)
+    print(f"return simulated in the model: {mean:.6g} +- {error:.2g} (standard error)")

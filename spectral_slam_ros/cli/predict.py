@@ -1,0 +1,25 @@
+"""Predict each observation of some experience from those before it."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from spectral_slam_ros.cli.options import add_experience, experience_from
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument("model", type=Path, metavar="MODEL")
+    parser.add_argument("-o", "--output", type=Path, required=True, metavar="OUT.npy")
+    parser.add_argument(
+        "--horizon", type=int, default=1, metavar="H", help="row t sees the observations up to t-H"
+    )
+    add_experience(parser)
+
+
+def run(options: Namespace) -> None:
+    from spectral_slam_ros.formats.archive import load_model
+    from spectral_slam_ros.formats.experiences import save_array
+
+    model, experience = load_model(options.model), experience_from(options)
+    predictions = model.predict(experience, options.horizon)
+    save_array(options.output, predictions)
+    print(f"{len(predictions)} predictions written to {options.output}")

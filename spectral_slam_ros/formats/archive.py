@@ -1,0 +1,130 @@
+"""Models and policies as .npz files of plain arrays. Nothing in them is ever unpickled."""
+
+import io
+import zipfile
+import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+
+from spectral_slam_ros.arrays import Array
+from spectral_slam_ros.errors import InputError
+from spectral_slam_ros.formats.files import blaming, write_bytes
+from spectral_slam_ros.planning.agent import Agent
+from spectral_slam_ros.planning.backup import Vectors
+from spectral_slam_ros.planning.planner import Policy
+from spectral_slam_ros.psr.learning import model_class
+from spectral_slam_ros.psr.model import Plannable, Predictor
+from spectral_slam_ros.psr.packing import from_arrays, to_arrays
+
+FORMAT = 1
+MAX_BYTES = 8_000_000_000  # unpacked
+
+
+def read_arrays(file: BinaryIO) -> dict[str, Array]:
+    try:
+        with zipfile.ZipFile(file) as archive:
+            if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
+                raise InputError(f"the limit is {MAX_BYTES / 1e9:g} GB unpacked")
+            return {
+                name.removesuffix(".npy"): np.lib.format.read_array(
+                    archive.open(name), allow_pickle=False
+                )
+                for name in archive.namelist()
+            }
+    except (
+        zipfile.BadZipFile,
+        zlib.error,
+        EOFError,
+        ValueError,
+        NotImplementedError,
+        RuntimeError,
+        MemoryError,
+    ) as error:
+        raise InputError(
+            f"not a readable .npz of plain arrays, perhaps truncated ({error})"
+        ) from error
+
+
+def model_bytes(model: Predictor, **more: Array) -> bytes:
+    arrays = {
+        "format": np.array(FORMAT),
+        "kind": np.array(model.kind),
+        **to_arrays(model, "model"),
+        **more,
+    }
+    file = io.BytesIO()
+    np.savez(file, **arrays)  # type: ignore[arg-type]
+    return file.getvalue()
+
+
+def model_from_bytes(data: bytes) -> Predictor:
+    return _model(read_arrays(io.BytesIO(data)))
+
+
+def save_model(path: str | Path, model: Predictor) -> None:
+    write_bytes(Path(path), model_bytes(model))
+
+
+def save_policy(path: str | Path, policy: Policy) -> None:
+    """The policy, with its model."""
+    parts = {"vectors": policy.vectors, "discount": policy.discount, "ending": policy.ending}
+    arrays = {
+        k: v for name, part in parts.items() for k, v in to_arrays(part, f"policy/{name}").items()
+    }
+    write_bytes(Path(path), model_bytes(policy.model, **arrays))
+
+
+def load_model(path: str | Path) -> Predictor:
+    """From a model, a policy or a .pomdp file."""
+    path = Path(path).expanduser()
+    if path.suffix.lower() == ".pomdp":
+        from spectral_slam_ros.formats.pomdp import read_pomdp
+
+        return read_pomdp(path).model()
+    with blaming(path), path.open("rb") as file:
+        return _model(read_arrays(file))
+
+
+def load_policy(path: str | Path) -> Policy:
+    path = Path(path).expanduser()
+    with blaming(path), path.open("rb") as file:
+        arrays = read_arrays(file)
+        model = _model(arrays)
+        if "policy/discount" not in arrays or not isinstance(model, Plannable):
+            raise InputError("this is a model without a policy; run `plan` on it")
+        with _damage():
+            parts = (("vectors", Vectors), ("discount", float), ("ending", str))
+            policy = Policy(
+                model, *(from_arrays(kind, arrays, f"policy/{name}") for name, kind in parts)
+            )
+            model.checked(policy.vectors.actions[np.arange(len(policy.vectors.weights))])
+            policy.value()
+    return policy
+
+
+def load_agent(path: str | Path) -> Agent:
+    """A policy file's agent: `reset()`, `observe(action, observation, reward)`, `act()`, `value()`."""
+    return Agent(load_policy(path))
+
+
+def _model(arrays: Mapping[str, Array]) -> Predictor:
+    if "format" not in arrays:
+        raise InputError("not a model: it has no format number")
+    if arrays["format"].tolist() != FORMAT:
+        raise InputError(f"this version reads models of format {FORMAT}, not {arrays['format']}")
+    with _damage():
+        model: Predictor = from_arrays(model_class(str(arrays["kind"])), arrays, "model")
+        model.rehearse()
+    return model
+
+
+@contextmanager
+def _damage() -> Iterator[None]:
+    try:
+        yield
+    except (LookupError, ValueError, TypeError, AttributeError, ArithmeticError) as error:
+        raise InputError(f"the model is damaged ({type(error).__name__}: {error})") from error

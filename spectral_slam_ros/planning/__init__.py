@@ -1,0 +1,1 @@
+"""Planning and value estimation in predictive models."""

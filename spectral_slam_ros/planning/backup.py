@@ -1,0 +1,145 @@
+"""Value functions as sets of vectors, and the backup that every planner shares (thesis 8.2)."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.linalg import spsolve
+
+from spectral_slam_ros.arrays import Array
+from spectral_slam_ros.psr.linear import LinearModel
+
+UNLIKELY = 1e-6  # a successor this rare takes the vector that suits its observation in general
+SHRINKAGE = 1e-3  # of a signed model's successors, towards the typical one
+
+
+@dataclass(frozen=True)
+class Vectors:
+    """A state's value is its largest product with a vector, whose action is then the one to take."""
+
+    weights: Array  # (K, d)
+    actions: Array  # (K,)
+
+    def __len__(self) -> int:
+        return len(self.actions)
+
+    def __getitem__(self, index: Any) -> "Vectors":
+        return Vectors(self.weights[index], self.actions[index])
+
+    @staticmethod
+    def joined(parts: list["Vectors"]) -> "Vectors":
+        return Vectors(
+            np.concatenate([p.weights for p in parts]), np.concatenate([p.actions for p in parts])
+        )
+
+
+def thin(states: Array) -> Any:
+    """States in single precision, and sparse if that makes products with them quicker."""
+    states = states.astype(np.float32)
+    return sparse.csr_matrix(states) if np.count_nonzero(states) < 0.04 * states.size else states
+
+
+class Chooser:
+    """Finds the best vector for many states. Comparing needs only single precision."""
+
+    def __init__(self, vectors: Vectors) -> None:
+        self.vectors, self.columns = vectors, np.ascontiguousarray(vectors.weights.T, np.float32)
+
+    def best(self, states: Any) -> Array:
+        block = max(1, 500_000 // len(self.vectors))  # products that stay in the cache
+        parts = range(0, states.shape[0], block)
+        return np.concatenate(
+            [np.argmax(states[i : i + block] @ self.columns, axis=1) for i in parts]
+        )
+
+
+class Backup:
+    """One step of value iteration from a fixed set of vectors."""
+
+    def __init__(self, model: LinearModel, vectors: Vectors) -> None:
+        self.model, self.vectors = model, vectors
+        columns = Chooser(vectors).columns
+        self._columns = columns[model.support] if model.compact else columns[None]
+        symbols = np.repeat(np.arange(len(model.support)), model.actions)
+        typical = model.typical.swapaxes(0, 1).reshape(len(symbols), -1)
+        self._default = self._choose(typical, symbols)[0].reshape(-1, model.actions)
+
+    def plans(self, states: Array) -> tuple[Array, Array]:
+        """The best action (n,) for each state, and the vector (n, O) to follow each observation."""
+        model, count = self.model, len(states)
+        after = (model.operators @ states.T).reshape(model.actions, *model.support.shape, count)
+        chance = (model.emissions @ states.T).swapaxes(0, 1)
+        symbol, action, state = np.nonzero(chance > UNLIKELY)
+        successors, chance = after[action, symbol, :, state], chance[symbol, action, state]
+        if model.signed:
+            # Maximizing over an improbable successor would seek out the model's errors.
+            successors += SHRINKAGE * model.typical[action, symbol]
+        chosen, values = self._choose(successors, symbol)
+        if model.signed:
+            values = np.clip(values / (chance + SHRINKAGE), *model.value_range) * chance
+            chance = np.bincount(action * count + state, chance, model.actions * count)
+            values /= chance[action * count + state]
+
+        future = np.bincount(action * count + state, values, model.actions * count)
+        best = np.argmax(
+            model.rewards @ states.T + model.discount * future.reshape(-1, count), axis=0
+        )
+        links, taken = self._default.T[best], action == best[state]
+        links[state[taken], symbol[taken]] = chosen[taken]
+        return best, links
+
+    def __call__(self, states: Array) -> Vectors:
+        """The best new vector for each state (Eqs. 8.9 and 8.10)."""
+        actions, links = self.plans(states)
+        return Vectors(look_ahead(self.model, self.vectors.weights, actions, links), actions)
+
+    def _choose(self, successors: Array, symbols: Array) -> tuple[Array, Array]:
+        """The best vector for each successor, and its value. The symbols are sorted."""
+        successors, chosen = successors.astype(np.float32), np.empty(len(symbols), int)
+        values, block = np.empty(len(symbols)), max(1, 300_000 // len(self.vectors))
+        edges = (
+            np.searchsorted(symbols, np.arange(len(self._columns) + 1))
+            if self.model.compact
+            else [0, len(symbols)]
+        )
+        for columns, start, stop in zip(self._columns, edges, edges[1:], strict=False):
+            for first in range(start, stop, block):
+                part = slice(first, min(first + block, stop))
+                products = successors[part] @ columns
+                chosen[part] = np.argmax(products, axis=1)
+                values[part] = products[np.arange(len(products)), chosen[part]]
+        return chosen, values
+
+
+def look_ahead(model: LinearModel, weights: Array, actions: Array, links: Array) -> Array:
+    """The vectors of plans that take an action, then follow the linked vector of each observation."""
+    result = model.rewards[actions]
+    for action in np.unique(actions):
+        own = actions == action
+        following = (
+            weights[links[own][..., None], model.support] if model.compact else weights[links[own]]
+        )
+        result[own] += (
+            model.discount * (model.by_action[action].T @ following.reshape(own.sum(), -1).T).T
+        )
+    return result
+
+
+def blind(model: LinearModel) -> Vectors:
+    """A lower bound to start from: the values of repeating one action for ever."""
+    actions = np.arange(model.actions)
+    if model.signed:  # its transitions need not contract
+        return Vectors(
+            np.outer(np.full(model.actions, model.value_range[0]), model.normaliser), actions
+        )
+    identity = sparse.identity(len(model.initial), format="csc")
+    systems = (
+        identity - model.discount * sparse.csc_matrix(moves.T) for moves in model.transitions
+    )
+    return Vectors(
+        np.array(
+            [np.atleast_1d(spsolve(s, r)) for s, r in zip(systems, model.rewards, strict=True)]
+        ),
+        actions,
+    )

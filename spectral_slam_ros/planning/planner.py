@@ -1,0 +1,91 @@
+"""Plan in a model: anytime, seeded, and safe to interrupt."""
+
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from spectral_slam_ros.arrays import Array
+from spectral_slam_ros.errors import InputError
+from spectral_slam_ros.planning.backup import Vectors
+from spectral_slam_ros.planning.point_based import PointBased
+from spectral_slam_ros.planning.settings import PlanSettings
+from spectral_slam_ros.planning.simulation import simulated_return
+from spectral_slam_ros.psr.linear import LinearModel
+from spectral_slam_ros.psr.model import Plannable, Predictor
+
+
+@dataclass(frozen=True)
+class Policy:
+    model: Plannable
+    vectors: Vectors
+    discount: float
+    ending: str  # why planning stopped
+
+    @property
+    def linear(self) -> LinearModel:
+        return replace(self.model.linear, discount=self.discount)
+
+    def values(self, states: Array) -> Array:
+        low, high = self.model.linear.reward_range / (1 - self.discount)
+        return np.clip((states @ self.vectors.weights.T).max(axis=-1), low, high)
+
+    def value(self) -> float:
+        """At the start of an episode. For a POMDP, it is a lower bound on the optimum."""
+        return float(self.values(self.model.start()))
+
+    def simulate(self, seed: int = 0, episodes: int = 0) -> tuple[float, float]:
+        """The mean return in the policy's own model, and its standard error."""
+        return simulated_return(self.linear, self.vectors, seed, episodes)
+
+
+class _OutOfTime(Exception):
+    pass
+
+
+def plan(
+    model: Predictor, settings: PlanSettings | None = None, progress: Callable[[str], object] = len
+) -> Policy:
+    """The best policy found by convergence, the time limit or Ctrl-C."""
+    settings = settings or PlanSettings()
+    if not isinstance(model, Plannable):
+        raise InputError(
+            f"a {model.kind} model has no finite set of operators to plan with; "
+            "learn a discrete or visual one"
+        )
+    linear = replace(model.linear, discount=settings.discount or model.linear.discount)
+    if linear.discount >= 1:
+        raise InputError(
+            "the discount is 1, so values are unbounded; give a lower one with --discount"
+        )
+    deadline = time.monotonic() + settings.time_limit
+
+    def check() -> None:
+        if time.monotonic() > deadline:
+            raise _OutOfTime
+
+    vectors, ending = None, "converged"
+    try:
+        for vectors in _improvements(linear, settings, check):
+            progress(
+                f"value {(vectors.weights @ linear.initial).max():.6g}, {len(vectors)} vectors"
+            )
+    except _OutOfTime:
+        ending = "time limit"
+    except KeyboardInterrupt:
+        if vectors is None:
+            raise
+        ending = "interrupted"
+    assert vectors is not None
+    return Policy(model, vectors, linear.discount, ending)
+
+
+def _improvements(
+    model: LinearModel, settings: PlanSettings, check: Callable[[], None]
+) -> Iterable[Vectors]:
+    if settings.method == "exact":
+        from spectral_slam_ros.planning.exact import value_iteration
+
+        return value_iteration(model, check)
+    return PointBased(model, settings.method == "perseus", settings.seed, check)

@@ -1,0 +1,21 @@
+"""What a user may tell the planner."""
+
+from dataclasses import dataclass
+
+from spectral_slam_ros.settings import Settings, setting
+
+
+@dataclass(frozen=True)
+class PlanSettings(Settings):
+    method: str = setting(
+        "perseus",
+        "How to plan; exact suits a handful of states",
+        choices=("perseus", "pbvi", "exact"),
+    )
+    time_limit: float = setting(
+        2.0, "Planning ends then, or when it has converged", "s", (0.001, 1e6)
+    )
+    discount: float = setting(
+        0.0, "0 takes the file's, or 0.95 for a learned model", within=(0, 0.99999)
+    )
+    seed: int = setting(0, "Of all random choices", within=(0, 2**31))

@@ -1,0 +1,1 @@
+"""Predictive state representations: one learner a file, behind one model interface."""

@@ -1,0 +1,138 @@
+"""What a robot did and saw."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from spectral_slam_ros.arrays import Array
+from spectral_slam_ros.errors import InputError
+
+MAX_ACTIONS = 1000
+
+
+@dataclass(frozen=True)
+class Experience:
+    """Observation t and reward t follow action t. Build it with `of`."""
+
+    observations: Array  # (T, ...)
+    actions: Array  # (T,) integer choices, all zero if there are none; or (T, k) floats
+    rewards: Array  # (T,)
+    episode_starts: Array  # (T,) booleans
+    action_probabilities: Array  # (T,) with which the policy chose each action
+
+    @staticmethod
+    def of(
+        observations: ArrayLike,
+        actions: ArrayLike | None = None,
+        rewards: ArrayLike | None = None,
+        episode_starts: ArrayLike | None = None,
+        action_probabilities: ArrayLike | None = None,
+    ) -> "Experience":
+        """Check the arrays, and fill in those that are left out."""
+        seen = np.asarray(observations)
+        if seen.ndim == 0 or seen.size == 0:
+            raise InputError("there are no observations")
+        if seen.dtype.kind != "U":
+            _require_numbers("observations", seen)
+
+        def column(name: str, values: ArrayLike | None, default: Any) -> Array:
+            array = np.full(len(seen), default) if values is None else np.asarray(values)
+            if array.shape[:1] != (len(seen),) or array.ndim > 2:
+                raise InputError(
+                    f"{name} has the shape {array.shape}, for {len(seen)} observations"
+                )
+            _require_numbers(name, array)
+            if name != "actions" and array.size != len(seen):
+                raise InputError(f"{name} needs one value a step, not the shape {array.shape}")
+            return array if name == "actions" else array.ravel()
+
+        starts = column("episode_starts", episode_starts, False)
+        chances = column("action_probabilities", action_probabilities, 1.0).astype(float)
+        if not np.isin(starts, (0, 1)).all():
+            raise InputError("episode_starts must be booleans")
+        if (chances <= 0).any():
+            raise InputError("action_probabilities must be positive")
+        return Experience(
+            seen,
+            _actions(column("actions", actions, 0)),
+            column("rewards", rewards, 0.0).astype(float),
+            starts.astype(bool) | (np.arange(len(seen)) == 0),
+            chances,
+        )
+
+    def __len__(self) -> int:
+        return len(self.observations)
+
+    def __getitem__(self, steps: slice | Array) -> "Experience":
+        """Some steps, in order. An episode starts wherever one was skipped."""
+        starts = self.episode_starts[steps] | (
+            np.diff(np.arange(len(self))[steps], prepend=-2) != 1
+        )
+        arrays = self.observations, self.actions, self.rewards
+        observations, actions, rewards = (array[steps] for array in arrays)
+        return Experience(observations, actions, rewards, starts, self.action_probabilities[steps])
+
+    @property
+    def choices(self) -> int:
+        """How many actions there are to choose from; 0 if they are continuous."""
+        return int(self.actions.max()) + 1 if self.actions.ndim == 1 else 0
+
+    @property
+    def has_images(self) -> bool:
+        return self.observations.ndim >= 3
+
+    @property
+    def has_symbols(self) -> bool:
+        seen = self.observations
+        return seen.size == len(seen) and seen.dtype.kind in "iubU"
+
+    @cached_property
+    def age(self) -> Array:
+        """How many steps of its episode lie before each step."""
+        steps = np.arange(len(self))
+        return steps - np.maximum.accumulate(steps * self.episode_starts)
+
+    @cached_property
+    def remaining(self) -> Array:
+        """And how many after it."""
+        lengths = np.diff(np.flatnonzero(np.append(self.episode_starts, True)))
+        return np.repeat(lengths, lengths) - self.age - 1
+
+    def chunks(self, width: int) -> Array:
+        """The steps in rows of at most this width that no episode break cuts, padded with -1."""
+        firsts = np.flatnonzero(self.age % width == 0)
+        offsets = np.arange(min(width, self.age.max() + 1))
+        return np.where(offsets <= self.remaining[firsts, None], firsts[:, None] + offsets, -1)
+
+    def cut(self, length: int) -> "Experience":
+        """The same steps in episodes of at most this length, which can be filtered together."""
+        return replace(self, episode_starts=self.age % length == 0)
+
+    def split(self) -> tuple["Experience", "Experience"]:
+        """Four fifths to learn from, and the last fifth to choose settings on."""
+        cut = len(self) * 4 // 5
+        if self.age[cut] < cut // 2:
+            cut -= int(self.age[cut])
+        return self[:cut], self[cut:]
+
+
+def _require_numbers(name: str, array: Array) -> None:
+    if array.dtype.kind not in "biuf":
+        raise InputError(f"{name} must be numbers, not {array.dtype}")
+    if array.dtype.kind == "f" and not np.isfinite(array).all():
+        step = np.argwhere(~np.isfinite(array))[0, 0]
+        raise InputError(f"{name} is not finite at step {step}")
+
+
+def _actions(actions: Array) -> Array:
+    if actions.dtype.kind == "f" or actions.size != len(actions):
+        return actions.reshape(len(actions), -1).astype(float)
+    if not 0 <= actions.min() <= actions.max() < MAX_ACTIONS:
+        raise InputError(
+            f"integer actions are choices from 0 to {MAX_ACTIONS - 1}; "
+            "write continuous ones as floats"
+        )
+    return actions.ravel().astype(int)

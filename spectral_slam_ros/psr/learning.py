@@ -1,0 +1,32 @@
+"""One entry point for every learner."""
+
+from collections.abc import Callable
+from importlib import import_module
+
+from spectral_slam_ros.errors import InputError
+from spectral_slam_ros.psr.experience import Experience
+from spectral_slam_ros.psr.model import Predictor
+from spectral_slam_ros.psr.settings import KINDS, LearnSettings
+
+FEWEST_STEPS = 30
+
+
+def model_class(kind: str) -> type[Predictor]:
+    if kind not in KINDS:
+        raise InputError(f"there is no kind of model named {kind!r}")
+    found: type[Predictor] = getattr(import_module(f"{__package__}.{kind}"), f"{kind.title()}Model")
+    return found
+
+
+def learn(
+    experience: Experience,
+    settings: LearnSettings | None = None,
+    progress: Callable[[str], object] = len,
+) -> Predictor:
+    """A model of the experience. `progress` is told of each stage."""
+    settings = settings or LearnSettings()
+    if len(experience) < FEWEST_STEPS:
+        raise InputError(f"it takes at least {FEWEST_STEPS} steps to learn, not {len(experience)}")
+    kind = settings.model if settings.model != "auto" else "discrete"
+    model: Predictor = import_module(f"{__package__}.{kind}").fit(experience, settings, progress)
+    return model

@@ -1,0 +1,160 @@
+"""One linear model for PSRs and POMDPs alike: a POMDP is a PSR whose state is the belief."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from spectral_slam_ros.arrays import Array
+
+IMPOSSIBLE = 1e-12
+
+
+@dataclass(frozen=True)
+class LinearModel:
+    """Action a and observation o take a state x to  M_ao x / (normaliser . M_ao x)  (Eq. 3.6).
+
+    An observation often rules out most states. So each has a `support` of m entries of the
+    state, and its operators hold those rows alone.
+    """
+
+    initial: Array  # (d,)
+    normaliser: Array  # (d,)
+    operators: Array | sparse.csr_matrix  # (A * O * m, d)
+    support: Array  # (O, m)
+    rewards: Array  # (A, d) the expected reward of each action
+    reward_range: Array  # the least and the most that one step gives
+    discount: float
+    anywhere: Array  # (d,) a state that rules nothing out
+    visited: Array | None = None  # (n, d) states met in training, if the planner should use them
+
+    @staticmethod
+    def dense(
+        initial: Array, normaliser: Array, operators: Array, rewards: Array, anywhere: Array
+    ) -> "LinearModel":
+        """From operators (A, O, d, d), and the reward (O,) or (A, O) that comes with each symbol."""
+        actions, symbols, size, _ = operators.shape
+        rewards = np.broadcast_to(rewards, (actions, symbols))
+        expected = np.einsum("ao,aoj->aj", rewards, normaliser @ operators)
+        support, span = (
+            np.tile(np.arange(size), (symbols, 1)),
+            np.array([rewards.min(), rewards.max()]),
+        )
+        return LinearModel(
+            initial,
+            normaliser,
+            operators.reshape(-1, size),
+            support,
+            expected,
+            span,
+            0.95,
+            anywhere,
+        )
+
+    @property
+    def actions(self) -> int:
+        return len(self.rewards)
+
+    @property
+    def value_range(self) -> Array:
+        return self.reward_range / (1 - self.discount)
+
+    @cached_property
+    def compact(self) -> bool:
+        """Whether the supports are less than the whole state."""
+        return self.support.shape[1] < len(self.initial)
+
+    @cached_property
+    def signed(self) -> bool:
+        """Whether it can predict negative probabilities, as a spectral estimate can."""
+        return bool(min(self.operators.min(), self.normaliser.min(), self.initial.min()) < 0)
+
+    @cached_property
+    def by_action(self) -> list[Any]:
+        rows = self.support.size
+        return [self.operators[a * rows : (a + 1) * rows] for a in range(self.actions)]
+
+    @cached_property
+    def emissions(self) -> Array:
+        """(A, O, d): the probability of each observation is linear in the state (Eq. 3.5)."""
+        total = self._over_supports(
+            self.normaliser[self.support], np.indices(self.support.shape)[0], len(self.support)
+        )
+        return np.array([_dense(total @ operators) for operators in self.by_action])
+
+    @cached_property
+    def transitions(self) -> list[Any]:
+        """For each action, its operators summed over the observations."""
+        total = self._over_supports(np.ones(self.support.shape), self.support, len(self.initial))
+        return [total @ operators for operators in self.by_action]
+
+    @cached_property
+    def typical(self) -> Array:
+        """(A, O, m): where an action and an observation lead, if nothing else is known."""
+        after = (self.operators @ self.anywhere).reshape(self.actions, *self.support.shape)
+        chance = (self.emissions @ self.anywhere)[..., None]
+        fallback = self.anywhere[self.support]
+        fallback = fallback / (fallback * self.normaliser[self.support]).sum(axis=1, keepdims=True)
+        return np.where(chance > IMPOSSIBLE, after / np.maximum(chance, IMPOSSIBLE), fallback)
+
+    def probabilities(self, states: Array, actions: Array) -> Array:
+        """Of each observation (n, O), clipped and normalized."""
+        raw = np.maximum(_by_action(self.emissions, states, actions), 0) + IMPOSSIBLE**2
+        return raw / raw.sum(axis=1, keepdims=True)
+
+    def advance(self, states: Array, actions: Array) -> Array:
+        after = _by_action(self.transitions, states, actions)
+        return self.sane(
+            after, after @ self.normaliser, np.broadcast_to(self.anywhere, after.shape)
+        )
+
+    def update(self, states: Array, actions: Array, symbols: Array) -> Array:
+        """Bayes' rule.
+
+        After an observation that seemed impossible, only that observation is believed.
+        """
+        each, shape = np.arange(len(states)), (-1, *self.support.shape)
+        after = _by_action(self.by_action, states, actions).reshape(shape)[each, symbols]
+        after, typical = (self.widen(v, symbols) for v in (after, self.typical[actions, symbols]))
+        return self.sane(after, after @ self.normaliser, typical)
+
+    def sane(self, after: Array, chance: Array, fallback: Array) -> Array:
+        """Normalized states, with the fallback for those that are no longer predictions."""
+        states = after / np.maximum(chance, IMPOSSIBLE)[:, None]
+        lost = chance <= IMPOSSIBLE
+        if self.signed:  # over half of what it predicts next would be negative probability
+            lost |= abs(states @ self._mean_emissions).sum(axis=1) > 2
+        return np.where(lost[:, None], fallback, states)
+
+    def widen(self, entries: Array, symbols: Array) -> Array:
+        """Whole states, from their entries on the symbols' supports."""
+        if not self.compact:
+            return entries
+        states = np.zeros((len(entries), len(self.initial)))
+        np.put_along_axis(states, self.support[symbols], entries, axis=1)
+        return states
+
+    @cached_property
+    def _mean_emissions(self) -> Array:
+        return self.emissions.mean(axis=0).T
+
+    def _over_supports(self, values: Array, rows: Array, height: int) -> sparse.csr_matrix:
+        columns = np.arange(self.support.size)
+        return sparse.csr_matrix((values.ravel(), (rows.ravel(), columns)), (height, len(columns)))
+
+
+def _by_action(matrices: Any, states: Array, actions: Array) -> Array:
+    """Each state, times its own action's matrix."""
+    if len(states) == 1:
+        return (matrices[actions[0]] @ states[0])[None]
+    result = np.empty((len(states), matrices[0].shape[0]))
+    for action in np.unique(actions):
+        own = actions == action
+        result[own] = (matrices[action] @ states[own].T).T
+    return result
+
+
+def _dense(matrix: Any) -> Array:
+    return matrix.toarray() if sparse.issparse(matrix) else matrix

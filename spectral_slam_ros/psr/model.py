@@ -1,0 +1,149 @@
+"""The interface of every learned model. States come in batches, one a row."""
+
+from abc import ABC, abstractmethod
+from typing import ClassVar
+
+import numpy as np
+
+from spectral_slam_ros.arrays import Array
+from spectral_slam_ros.errors import InputError
+from spectral_slam_ros.psr.experience import Experience
+from spectral_slam_ros.psr.linear import LinearModel
+
+BATCH = 4096
+
+
+class Predictor(ABC):
+    """Filters, predicts, simulates and scores. A kind of model supplies the five single steps."""
+
+    kind: ClassVar[str]
+
+    @property
+    @abstractmethod
+    def choices(self) -> int:
+        """How many actions there are; 0 if they are continuous."""
+
+    @abstractmethod
+    def start(self) -> Array:
+        """The state at the start of an episode."""
+
+    @abstractmethod
+    def encode(self, observations: Array, rewards: Array) -> Array:
+        """Observations as `update` takes them. Raises `InputError` if they are of another form."""
+
+    @abstractmethod
+    def update(self, states: Array, actions: Array, codes: Array) -> Array:
+        """The states after acting and observing."""
+
+    @abstractmethod
+    def advance(self, states: Array, actions: Array) -> Array:
+        """The states after acting unobserved."""
+
+    @abstractmethod
+    def expect(self, states: Array, actions: Array) -> Array:
+        """The mean of the next observation; for symbols, their probabilities."""
+
+    def targets(self, experience: Experience) -> Array:
+        """The observations in the form that `expect` predicts."""
+        return experience.observations
+
+    def filter(self, experience: Experience) -> Array:
+        """The state before each step, from its episode's earlier steps: (T, d)."""
+        actions = self.checked(experience.actions)
+        codes = self.encode(experience.observations, experience.rewards)
+        states = np.tile(self.start(), (len(experience), 1))
+        steps, remaining = np.flatnonzero(experience.episode_starts), experience.remaining
+        while len(steps := steps[remaining[steps] > 0]):  # all episodes advance together
+            for first in range(0, len(steps), BATCH):
+                now = steps[first : first + BATCH]
+                states[now + 1] = self.update(states[now], actions[now], codes[now])
+            steps = steps + 1
+        return states
+
+    def predict(
+        self, experience: Experience, horizon: int = 1, states: Array | None = None
+    ) -> Array:
+        """Row t is observation t, from observations up to t - horizon and actions up to t.
+
+        `states` from `filter` saves computing them again.
+        """
+        if horizon < 1:
+            raise InputError(f"the horizon must be at least 1, not {horizon}")
+        states = self.filter(experience) if states is None else states
+        actions, parts = self.checked(experience.actions), []
+        for first in range(0, len(experience), BATCH):
+            steps = np.arange(first, min(first + BATCH, len(experience)))
+            unseen = np.minimum(experience.age[steps], horizon - 1)
+            ahead = states[steps - unseen]
+            for back in range(unseen.max(), 0, -1):
+                going = unseen >= back
+                ahead[going] = self.advance(ahead[going], actions[steps[going] - back])
+            parts.append(self.expect(ahead, actions[steps]))
+        return np.concatenate(parts)
+
+    def simulate(self, actions: Array, state: Array | None = None) -> Array:
+        """The observations expected along a sequence of actions, with none seen."""
+        states, expected = (self.start() if state is None else state)[None], []
+        for action in self.checked(np.asarray(actions))[:, None]:
+            expected.append(self.expect(states, action)[0])
+            states = self.advance(states, action)
+        return np.array(expected)
+
+    def score(self, experience: Experience) -> float:
+        """How well a sequence fits, higher being better: minus the mean squared one-step error."""
+        targets = self.targets(experience)
+        return -float(np.mean((self.predict(experience).reshape(targets.shape) - targets) ** 2))
+
+    def summary(self) -> str:
+        return f"a {self.kind} model with a state of {len(self.start())}"
+
+    def rehearse(self) -> None:
+        """Take one step of each kind. That raises if the model's arrays do not fit together."""
+        states, actions = self.start()[None], self.idle_action()
+        expected = self.expect(self.advance(states, actions), actions)
+        after = self.update(states, actions, self.encode(self.sample(expected), np.zeros(1)))
+        if after.shape != states.shape or not np.isfinite(after).all():
+            raise ValueError("its filter does not run")
+
+    def idle_action(self) -> Array:
+        """A batch of one valid action."""
+        return np.zeros(1, int)
+
+    def sample(self, expected: Array) -> Array:
+        """Observations that are likely under what `expect` gave."""
+        return expected
+
+    def checked(self, actions: Array) -> Array:
+        """The actions, if they are of the kind that the model was learned with."""
+        if not self.choices:
+            return actions.reshape(len(actions), -1).astype(float)
+        if actions.ndim > 1 or actions.dtype.kind not in "iu":
+            raise InputError("the model takes integer choices as actions, not continuous ones")
+        if not 0 <= actions.min() <= actions.max() < self.choices:
+            raise InputError(f"the model knows the actions 0 to {self.choices - 1} only")
+        return actions
+
+
+class Plannable(Predictor):
+    """A model with finitely many operators."""
+
+    linear: LinearModel
+
+    @property
+    def choices(self) -> int:
+        return self.linear.actions
+
+    def start(self) -> Array:
+        return self.linear.initial
+
+    def advance(self, states: Array, actions: Array) -> Array:
+        return self.linear.advance(states, actions)
+
+    def rehearse(self) -> None:
+        super().rehearse()
+        linear = self.linear
+        if linear.rewards.shape != (
+            self.choices,
+            len(linear.initial),
+        ) or linear.reward_range.shape != (2,):
+            raise ValueError("its rewards do not fit its operators")

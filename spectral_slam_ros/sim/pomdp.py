@@ -1,0 +1,84 @@
+"""The true system behind a POMDP, with its hidden state: for making data and judging policies."""
+
+from collections.abc import Callable
+from typing import Protocol
+
+import numpy as np
+
+from spectral_slam_ros.arrays import Array
+from spectral_slam_ros.planning.planner import Policy
+from spectral_slam_ros.planning.simulation import greedy, horizon
+from spectral_slam_ros.psr.experience import Experience
+
+
+class Tables(Protocol):
+    """What `read_pomdp` returns."""
+
+    @property
+    def transitions(self) -> Array: ...
+    @property
+    def sensors(self) -> Array: ...
+    @property
+    def start(self) -> Array: ...
+    @property
+    def discount(self) -> float: ...
+    def reward_table(self, action: int) -> tuple[Array, Array, Array]: ...
+
+
+class HiddenWorld:
+    """Many copies of a POMDP, stepped together."""
+
+    def __init__(self, pomdp: Tables, copies: int, seed: int) -> None:
+        self._pomdp, self.rng = pomdp, np.random.default_rng(seed)
+        self._rewards = [pomdp.reward_table(action) for action in range(len(pomdp.transitions))]
+        self._states = self._draw(np.tile(pomdp.start, (copies, 1)))
+
+    def step(self, actions: Array) -> tuple[Array, Array]:
+        """Observations and rewards."""
+        pomdp, before = self._pomdp, self._states
+        self._states = after = self._draw(pomdp.transitions[actions, before])
+        observations, rewards = self._draw(pomdp.sensors[actions, after]), np.zeros(len(actions))
+        for action in np.unique(actions):
+            own, (starts, ends, table), size = (
+                actions == action,
+                self._rewards[action],
+                len(pomdp.start),
+            )
+            rows = np.searchsorted(starts * size + ends, before[own] * size + after[own])
+            rewards[own] = table[rows, observations[own]]
+        return observations, rewards
+
+    def _draw(self, chances: Array) -> Array:
+        return np.argmax(np.cumsum(chances, axis=1) > self.rng.random((len(chances), 1)), axis=1)
+
+
+def random_experience(pomdp: Tables, steps: int, episodes: int = 1, seed: int = 0) -> Experience:
+    """Episodes of so many uniformly random steps each."""
+    world = HiddenWorld(pomdp, episodes, seed)
+    actions = world.rng.integers(len(pomdp.transitions), size=(steps, episodes))
+    observations, rewards = np.array([world.step(row) for row in actions]).swapaxes(0, 1)
+    starts = np.arange(actions.size) % steps == 0
+    return Experience.of(
+        observations.T.ravel().astype(int), actions.T.ravel(), rewards.T.ravel(), starts
+    )
+
+
+def true_return(
+    pomdp: Tables,
+    policy: Policy,
+    episodes: int = 2000,
+    seed: int = 0,
+    show: Callable[[Array], Array] = np.asarray,
+) -> tuple[float, float]:
+    """A policy's mean return, and its standard error.
+
+    `show` turns observations into the agent's.
+    """
+    world, model, act = HiddenWorld(pomdp, episodes, seed), policy.model, greedy(policy.vectors)
+    states, returns = np.tile(model.start(), (episodes, 1)), np.zeros(episodes)
+    for step in range(horizon(pomdp.discount)):
+        actions = act(states)
+        observations, rewards = world.step(actions)
+        states = model.update(states, actions, model.encode(show(observations), rewards))
+        returns += pomdp.discount**step * rewards
+    return float(returns.mean()), float(returns.std(ddof=1) / np.sqrt(episodes))

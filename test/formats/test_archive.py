@@ -1,0 +1,96 @@
+import numpy as np
+import pytest
+from helpers import parsed, random_pomdp, sampled
+from hypothesis import given
+from hypothesis import strategies as st
+
+from spectral_slam_ros import (
+    InputError,
+    load_agent,
+    load_model,
+    plan,
+    read_experience,
+    save_model,
+    save_policy,
+)
+from spectral_slam_ros.formats.archive import model_bytes, model_from_bytes
+
+
+@given(st.integers(0, 999), st.integers(1, 6), st.integers(1, 3), st.integers(1, 4))
+def test_any_model_survives(seed, states, actions, symbols):
+    model = random_pomdp(seed, states, actions, symbols)[0]
+    experience = sampled(model, 10)
+    np.testing.assert_array_equal(
+        model_from_bytes(model_bytes(model)).predict(experience), model.predict(experience)
+    )
+
+
+def test_a_sparse_policy_survives(tmp_path):
+    text = "discount: 0.9\nstates: 50\nactions: 2\nobservations: 1\nT: * identity\nO: * uniform\nR: 1 : * : * : * 1"
+    save_policy(tmp_path / "policy.npz", plan(parsed(tmp_path, text).model()))
+    agent = load_agent(tmp_path / "policy.npz")
+    assert (agent.act(), agent.value()) == (1, pytest.approx(10))
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "cause"),
+    [
+        ("format", 2, "format 1"),
+        ("kind", "os", "no kind"),
+        ("model/linear/operators", np.ones((3, 2)), "damaged"),
+        ("model/linear/initial", [np.nan, 1], "not finite"),
+        ("model/linear/rewards", np.ones((3, 5)), "damaged"),
+        ("model/method", np.array([{}], object), "plain arrays"),
+    ],
+)
+def test_a_damaged_model_is_refused(tmp_path, name, value, cause):
+    save_model(tmp_path / "model.npz", parsed(tmp_path).model())
+    np.savez(tmp_path / "bad.npz", **{**np.load(tmp_path / "model.npz"), name: value})
+    with pytest.raises(InputError, match=cause):
+        load_model(tmp_path / "bad.npz")
+
+
+def test_truncation_and_a_missing_policy(tmp_path):
+    save_model(tmp_path / "model.npz", parsed(tmp_path).model())
+    with pytest.raises(InputError, match="run `plan`"):
+        load_agent(tmp_path / "model.npz")
+    with pytest.raises(InputError, match="truncated"):
+        model_from_bytes((tmp_path / "model.npz").read_bytes()[:-50])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "episode,time,action,x,y,reward\nb,1,0,1.5,2,0\nb,2,1,2.5,3,1\na,1,1,3.5,4,0\n",
+        "My run, 3 "
+        "May\n\nEpisode;Time;Action;X;Y;Reward\nb;2;1;2,5;3;1\na;1;1;3,5;4;0\n;;;;;\nb;1;0;1,5;2;0\n",
+    ],
+)
+def test_experience_tables(tmp_path, text):
+    (tmp_path / "run.csv").write_text(text)
+    experience = read_experience(tmp_path / "run.csv")
+    assert experience.observations.tolist() == [[1.5, 2], [2.5, 3], [3.5, 4]]
+    assert (experience.actions.tolist(), experience.choices) == ([0, 1, 1], 2)
+    assert experience.episode_starts.tolist() == [True, False, True]
+    assert experience.rewards.tolist() == [0, 1, 0]
+
+
+def test_a_column_of_words(tmp_path):
+    (tmp_path / "run.csv").write_text("weather\nsun\nrain\nsun\n")
+    assert read_experience(tmp_path / "run.csv").observations.tolist() == ["sun", "rain", "sun"]
+
+
+@pytest.mark.parametrize(
+    ("arrays", "cause"),
+    [
+        ({"obs": [1]}, "no array `observations`"),
+        ({"observations": [1, 2], "actions": [0]}, "actions has the shape"),
+        ({"observations": [1.0, np.nan]}, "not finite at step 1"),
+        ({"observations": [1, 2], "reward": [0, 1]}, "named rewards"),
+        ({"observations": [1, 2], "actions": [0, -1]}, "floats"),
+    ],
+)
+def test_bad_experience(tmp_path, arrays, cause):
+    np.savez(tmp_path / "run.npz", **arrays)
+    with pytest.raises(InputError, match=cause):
+        read_experience(tmp_path / "run.npz")

@@ -1,0 +1,109 @@
+from itertools import product
+
+import numpy as np
+import pytest
+from helpers import parsed, random_pomdp, sampled
+from scipy import sparse
+
+from spectral_slam_ros import (
+    Experience,
+    InputError,
+    LearnSettings,
+    PlanSettings,
+    learn,
+    plan,
+    read_pomdp,
+)
+from spectral_slam_ros.psr.discrete import Spectrum
+from spectral_slam_ros.psr.discrete_model import DiscreteModel
+from spectral_slam_ros.psr.moments import Moments
+from spectral_slam_ros.sim.pomdp import random_experience, true_return
+from spectral_slam_ros.sim.systems import REDUCED_RANK_MOVES, reduced_rank_hmm
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_exact_moments_give_the_true_predictions(seed):
+    model, (moves, sensors, _) = random_pomdp(seed)
+    operators = [sensors[a, :, o, None] * moves[a].T for a, o in product(range(2), range(2))]
+    words = [
+        np.eye(3),
+        *operators,
+        *(second @ first for first, second in product(operators, operators)),
+    ]
+    tests = np.array([word.sum(axis=0) for word in words])
+    histories = np.array([word @ model.start() / 4 for word in words[5:]]).T
+    shifted = sparse.csr_matrix(np.vstack([tests @ operator @ histories for operator in operators]))
+    spectrum = Spectrum(
+        Moments(tests @ histories, shifted, tests @ model.start(), 2), np.zeros(2), 10
+    )
+    learned = DiscreteModel(spectrum.model(3), model.alphabet, model.action_names, "")
+    experience = sampled(model, 50)
+    assert spectrum.rank == 3
+    for horizon in (1, 3):
+        np.testing.assert_allclose(
+            learned.predict(experience, horizon), model.predict(experience, horizon), atol=1e-8
+        )
+
+
+def test_prediction_matches_the_forward_algorithm():
+    model, (moves, sensors, _) = random_pomdp(0)
+    experience = sampled(model, 6, episodes=2)
+    for t, predicted in enumerate(model.predict(experience, horizon=3)):
+        belief = model.start()
+        for step in range(t - t % 6, t + 1):
+            action = experience.actions[step]
+            belief = (
+                belief
+                @ moves[action]
+                * (sensors[action, :, experience.observations[step]] if step <= t - 3 else 1)
+            )
+        np.testing.assert_allclose(predicted, belief @ sensors[action] / belief.sum())
+
+
+def test_eigenvalues_converge_on_the_reduced_rank_hmm():
+    true = np.sort(np.linalg.eigvals(REDUCED_RANK_MOVES).real)[1:]
+
+    def error(steps, seed):
+        model = learn(reduced_rank_hmm(steps, seed), LearnSettings(rank=3, window=3, polish=False))
+        return abs(np.sort(np.linalg.eigvals(model.linear.transitions[0]).real) - true).max()
+
+    small, large = (np.mean([error(steps, seed) for seed in range(3)]) for steps in (3000, 300_000))
+    assert large < min(small / 3, 0.03)
+
+
+@pytest.mark.parametrize("polish", [False, True])
+def test_a_reactive_policy_does_not_bias_the_model(polish):
+    model = random_pomdp(1)[0]
+    experience = sampled(
+        model, 20, 5000, chances=lambda seen: np.array([[0.8, 0.2], [0.2, 0.8]])[seen]
+    )
+    learned, fresh = learn(experience, LearnSettings(polish=polish)), sampled(model, 20, 50, seed=1)
+    assert abs(learned.predict(fresh) - model.predict(fresh)).mean() < 0.01
+
+
+@pytest.mark.parametrize("polish", [False, True])
+def test_closing_the_loop_in_tiger(tmp_path, polish):
+    pomdp, patient = parsed(tmp_path), PlanSettings(time_limit=10)
+    learned = learn(random_experience(pomdp, 500, 200), LearnSettings(polish=polish))
+    earned, optimum = (
+        true_return(pomdp, plan(model, patient))[0] for model in (learned, pomdp.model())
+    )
+    assert earned > (0.95 if polish else 0.85) * optimum
+
+
+def test_rewards_tell_the_exits_of_4x3_apart(data):
+    pomdp = read_pomdp(data / "pomdp/4x3.pomdp")
+    assert true_return(pomdp, plan(learn(random_experience(pomdp, 2000, 100))))[0] > 0.95 * 1.89
+
+
+def test_words_and_unseen_symbols():
+    model = learn(Experience.of(["sun", "sun", "rain"] * 100))
+    predicted = model.predict(Experience.of(["rain", "sun", "sun", "snow", "sun"]))
+    assert predicted.argmax(axis=1)[1:].tolist() == [1, 1, 0, 1]
+
+
+def test_too_little_is_refused():
+    with pytest.raises(InputError, match="at least"):
+        learn(Experience.of([0, 1, 0]))
+    with pytest.raises(InputError, match="too short"):
+        learn(Experience.of([0, 1] * 50, episode_starts=[True] * 100))
