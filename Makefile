@@ -1,10 +1,13 @@
-.PHONY: setup demo test lint benchmark
+.PHONY: setup demo demo-arena test lint benchmark
 
 setup:
 	@tools/setup
 
 demo: setup
 	tools/run python -m tools.demo
+
+demo-arena: setup
+	tools/run python -m tools.demo_arena
 
 test: setup
 	tools/run python -m pytest

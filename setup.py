@@ -3,7 +3,7 @@ from glob import glob
 from setuptools import find_packages, setup
 
 NAME = "spectral_slam_ros"
-NODES = ["range_slam", "log_player"]
+NODES = ["range_slam", "log_player", "psr_learner", "planner", "arena"]
 
 # The metadata is here because a [project] table makes colcon install no executables.
 setup(
@@ -24,6 +24,7 @@ setup(
     install_requires=[
         "matplotlib>=3.5",
         "numpy>=1.21",
+        "Pillow>=9",
         "PyYAML>=5.4",
         "rosbags>=0.10.4",
         "scipy>=1.8",

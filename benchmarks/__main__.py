@@ -3,10 +3,13 @@ from importlib import import_module
 from pathlib import Path
 
 SUITES = ["real_logs", "thesis", "families", "localization", "scale", "node"]
+SUITES += ["planning", "closed_loop", "arena", "arena_nodes"]
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks")
 parser.add_argument("suites", nargs="*", metavar="NAME", help=f"any of {', '.join(SUITES)}")
-parser.add_argument("--data", type=Path, default=Path("../shared/data"), help="holds labyrinth/")
+parser.add_argument(
+    "--data", type=Path, default=Path("../shared/data"), help="holds labyrinth/ and pomdp/"
+)
 parser.add_argument("--seeds", type=int, default=40, help="worlds in each family")
 parser.add_argument("--first-seed", type=int, default=1000)
 

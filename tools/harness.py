@@ -34,6 +34,7 @@ class Harness:
         self._executor = SingleThreadedExecutor(context=self._context)
         self._executor.add_node(self.node)
         self._processes: list[subprocess.Popen[bytes]] = []
+        self._clients: dict[str, Any] = {}
         self.heard: defaultdict[str, list[Any]] = defaultdict(list)
         self.record("/diagnostics", DiagnosticArray)
 
@@ -72,9 +73,11 @@ class Harness:
         self.wait(lambda: time.monotonic() >= end, seconds + 30)
 
     def call(self, service: str, kind: Any = Trigger, **fields: Any) -> Any:
-        client = self.node.create_client(kind, service)
-        self.wait(client.service_is_ready)
-        self.pause(0.2)  # the server has to find the client too
+        if service not in self._clients:
+            self._clients[service] = self.node.create_client(kind, service)
+            self.wait(self._clients[service].service_is_ready)
+            self.pause(0.2)  # the server has to find the client too
+        client = self._clients[service]
         future = client.call_async(kind.Request(**fields))
         self.wait(future.done)
         return future.result()
@@ -86,7 +89,7 @@ class Harness:
                 "message": status.message,
                 **{pair.key: pair.value for pair in status.values},
             }
-            for message in self.heard["/diagnostics"][-4:]
+            for message in self.heard["/diagnostics"][-8:]
             for status in message.status
         }
 

@@ -5,16 +5,26 @@ from dataclasses import fields
 from pathlib import Path
 
 from spectral_slam_ros.formats.source_settings import SourceSettings
-from spectral_slam_ros.nodes.settings import PlayerSettings, RangeSlamSettings
+from spectral_slam_ros.nodes.settings import (
+    LearnerSettings,
+    PlannerSettings,
+    PlayerSettings,
+    RangeSlamSettings,
+    SimulatorSettings,
+)
 from spectral_slam_ros.planning.settings import PlanSettings
-from spectral_slam_ros.psr.settings import LearnSettings
+from spectral_slam_ros.psr.settings import LearnSettings, RobotSettings
 from spectral_slam_ros.settings import Settings, describe
+from spectral_slam_ros.sim.arena_settings import ArenaSettings
 from spectral_slam_ros.slam.settings import SlamSettings
 
 PAGE = Path(__file__).parents[1] / "docs/reference.md"
 NODES: dict[str, list[type[Settings]]] = {
     "range_slam": [RangeSlamSettings, SlamSettings, SourceSettings],
     "log_player": [PlayerSettings, SourceSettings],
+    "psr_learner": [LearnerSettings, LearnSettings, RobotSettings],
+    "planner": [PlannerSettings, PlanSettings, RobotSettings],
+    "arena": [SimulatorSettings, ArenaSettings],
 }
 GROUPS: dict[type[Settings], tuple[str, list[str]]] = {  # the title, and the commands that take it
     SlamSettings: ("The robot and the site", ["solve", "track"]),
@@ -23,6 +33,11 @@ GROUPS: dict[type[Settings], tuple[str, list[str]]] = {  # the title, and the co
     PlanSettings: ("Planning", ["plan"]),
     RangeSlamSettings: ("Frames, transform and map", []),
     PlayerSettings: ("Playing a log", []),
+    RobotSettings: ("Steps, actions and rewards", ["learn", "predict"]),
+    LearnerSettings: ("When to learn", []),
+    PlannerSettings: ("Driving", []),
+    SimulatorSettings: ("Running the arena", []),
+    ArenaSettings: ("The arena's layout", []),
 }
 INTRODUCTION = """# Settings
 

@@ -6,8 +6,9 @@ from time import perf_counter
 
 from spectral_slam_ros.cli.options import (
     add_experience,
+    add_plot,
     add_settings,
-    experience_from,
+    recording_from,
     settings_from,
 )
 from spectral_slam_ros.psr.settings import LearnSettings
@@ -15,6 +16,7 @@ from spectral_slam_ros.psr.settings import LearnSettings
 
 def configure(parser: ArgumentParser) -> None:
     parser.add_argument("-o", "--output", type=Path, required=True, metavar="MODEL")
+    add_plot(parser, "the state space, as the thesis's Figure 8.1")
     add_settings(parser, "learning", LearnSettings)
     add_experience(parser)
 
@@ -26,11 +28,18 @@ def run(options: Namespace) -> None:
 
     settings = settings_from(options, LearnSettings)
     with Stages() as stage:
-        experience, started = experience_from(options), perf_counter()
-        model = learn(experience, settings, stage)
+        (experience, robot), started = recording_from(options, settings.image_size), perf_counter()
+        model = learn(experience, settings, stage, robot)
     seconds = perf_counter() - started
     save_model(options.output, model)
     print(
         f"{model.summary()}, from {len(experience)} steps in {seconds:.2f} s, "
         f"written to {options.output}"
     )
+    if options.plot:
+        from spectral_slam_ros.formats.files import write_bytes
+        from spectral_slam_ros.planning.planner import plannable
+        from spectral_slam_ros.plots.state_space import state_space
+
+        route = model.filter(experience[: min(experience.remaining[0] + 1, 60)])[1:]
+        write_bytes(options.plot, state_space(plannable(model), route))

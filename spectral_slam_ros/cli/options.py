@@ -6,10 +6,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from spectral_slam_ros.formats.source_settings import SourceSettings
+from spectral_slam_ros.psr.settings import LearnSettings, RobotSettings
 from spectral_slam_ros.settings import Settings, describe, is_list, scalar_type
 
 if TYPE_CHECKING:
     from spectral_slam_ros.psr.experience import Experience
+    from spectral_slam_ros.psr.robot import Robot
 
 Group = TypeVar("Group", bound=Settings)
 
@@ -30,13 +32,25 @@ def add_log(parser: ArgumentParser) -> None:
 
 
 def add_experience(parser: ArgumentParser) -> None:
-    parser.add_argument("experience", type=Path, metavar="EXPERIENCE", help="an .npz or a table")
+    parser.add_argument(
+        "experience", type=Path, metavar="EXPERIENCE", help="an .npz, a table or a rosbag"
+    )
+    parser.add_argument(
+        "--params", type=Path, metavar="YAML", help="the node's parameter file; options overrule it"
+    )
+    add_settings(parser, "reading a bag", RobotSettings)
 
 
-def experience_from(options: Namespace) -> "Experience":
-    from spectral_slam_ros.formats.experiences import read_experience
+def recording_from(
+    options: Namespace, size: int = LearnSettings.image_size
+) -> "tuple[Experience, Robot | None]":
+    from spectral_slam_ros.formats.experiences import read_recording
 
-    return read_experience(options.experience)
+    return read_recording(options.experience, settings_from(options, RobotSettings), size)
+
+
+def add_plot(parser: ArgumentParser, what: str) -> None:
+    parser.add_argument("--plot", type=Path, metavar="PNG", help=f"draw {what}")
 
 
 def add_output(parser: ArgumentParser) -> None:

@@ -4,13 +4,14 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from time import perf_counter
 
-from spectral_slam_ros.cli.options import add_settings, settings_from
+from spectral_slam_ros.cli.options import add_plot, add_settings, settings_from
 from spectral_slam_ros.planning.settings import PlanSettings
 
 
 def configure(parser: ArgumentParser) -> None:
     parser.add_argument("model", type=Path, metavar="MODEL_OR_POMDP")
     parser.add_argument("-o", "--output", type=Path, required=True, metavar="POLICY")
+    add_plot(parser, "the state space and its values, as the thesis's Figure 8.1")
     add_settings(parser, "planning", PlanSettings)
 
 
@@ -35,3 +36,8 @@ def run(options: Namespace) -> None:
         print(f"value at the start, as the learned model sees it: {policy.value():.6g}")
     mean, error = policy.simulate(settings.seed)
     print(f"return simulated in the model: {mean:.6g} +- {error:.2g} (standard error)")
+    if options.plot:
+        from spectral_slam_ros.formats.files import write_bytes
+        from spectral_slam_ros.plots.state_space import state_space
+
+        write_bytes(options.plot, state_space(policy.model, policy=policy))

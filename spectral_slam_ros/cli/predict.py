@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from spectral_slam_ros.cli.options import add_experience, experience_from
+from spectral_slam_ros.cli.options import add_experience, recording_from
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -19,7 +19,7 @@ def run(options: Namespace) -> None:
     from spectral_slam_ros.formats.archive import load_model
     from spectral_slam_ros.formats.experiences import save_array
 
-    model, experience = load_model(options.model), experience_from(options)
+    model, experience = load_model(options.model), recording_from(options)[0]
     predictions = model.predict(experience, options.horizon)
     save_array(options.output, predictions)
     print(f"{len(predictions)} predictions written to {options.output}")

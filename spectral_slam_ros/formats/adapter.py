@@ -35,8 +35,14 @@ class Adapter:
         self.plain_topics = [resolve(name) for name in settings.range_topics if name not in wild]
         self.patterns = self.plain_topics + ["/" + name.lstrip("/") for name in wild]
         self._expressions = [_expression(pattern) for pattern in self.patterns]
-        self._ranges, self._ids = _path(settings.range_field), _path(settings.id_field)
-        self._flags, self._tags = _path(settings.valid_field), _path(settings.tag_field)
+        self._ranges, self._ids = (
+            field_reader(settings.range_field),
+            field_reader(settings.id_field),
+        )
+        self._flags, self._tags = (
+            field_reader(settings.valid_field),
+            field_reader(settings.tag_field),
+        )
         self.tags: dict[str, None] = {}  # those seen, in order
         self.clock_offset = 0.0  # the odometry's stamps less their arrival, if on another clock
 
@@ -56,7 +62,7 @@ class Adapter:
 
     def odometry(self, message: Any, received: float) -> tuple[float, float, float, float]:
         """Time, x, y and yaw."""
-        time = _stamp(message) or received
+        time = stamp_of(message) or received
         self.clock_offset = time - received if abs(time - received) > SAME_CLOCK else 0.0
         position, q = message.pose.pose.position, message.pose.pose.orientation
         sin, cos = 2 * (q.w * q.z + q.x * q.y), q.w * q.w + q.x * q.x - q.y * q.y - q.z * q.z
@@ -70,7 +76,9 @@ class Adapter:
         Without a stamp they take its arrival, on the odometry's clock.
         """
         settings = self.settings
-        time = (settings.range_time == "header" and _stamp(message)) or received + self.clock_offset
+        time = (
+            settings.range_time == "header" and stamp_of(message)
+        ) or received + self.clock_offset
         try:
             ranges = self._ranges(message)
             if "id" in named or not settings.id_field:
@@ -114,7 +122,7 @@ class Adapter:
         )
 
 
-def _stamp(message: Any) -> float:
+def stamp_of(message: Any) -> float:
     stamp = getattr(getattr(message, "header", None), "stamp", None)
     return stamp_seconds(stamp) if stamp else 0.0
 
@@ -131,7 +139,7 @@ def _expression(pattern: str) -> re.Pattern[str]:
         ) from None
 
 
-def _path(path: str) -> Callable[[Any], list[Any]]:
+def field_reader(path: str) -> Callable[[Any], list[Any]]:
     """A reader of the values at a field path, in which [] steps through an array."""
     if not path:
         return lambda message: []
@@ -141,5 +149,5 @@ def _path(path: str) -> Callable[[Any], list[Any]]:
         return lambda message: [field(message)]
     if not inner:
         return lambda message: list(field(message))
-    rest = _path(inner.lstrip("."))
+    rest = field_reader(inner.lstrip("."))
     return lambda message: [value for item in field(message) for value in rest(item)]

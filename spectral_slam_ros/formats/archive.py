@@ -57,7 +57,7 @@ def model_bytes(model: Predictor, **more: Array) -> bytes:
         **more,
     }
     file = io.BytesIO()
-    np.savez(file, **arrays)  # type: ignore[arg-type]
+    np.savez_compressed(file, **arrays)  # type: ignore[arg-type]
     return file.getvalue()
 
 
@@ -107,7 +107,7 @@ def load_policy(path: str | Path) -> Policy:
 
 
 def load_agent(path: str | Path) -> Agent:
-    """A policy file's agent: `reset()`, `observe(action, observation, reward)`, `act()`, `value()`."""
+    """The agent of a policy file."""
     return Agent(load_policy(path))
 
 

@@ -10,27 +10,45 @@ from spectral_slam_ros.arrays import Array
 from spectral_slam_ros.errors import InputError
 from spectral_slam_ros.formats.archive import read_arrays
 from spectral_slam_ros.formats.files import blaming, write_bytes
+from spectral_slam_ros.formats.logs import is_bag
 from spectral_slam_ros.formats.table import Table
 from spectral_slam_ros.psr.experience import Experience
+from spectral_slam_ros.psr.robot import Robot
+from spectral_slam_ros.psr.settings import LearnSettings, RobotSettings
 
 ARRAYS = {entry.name for entry in fields(Experience)}
 CHANCE_COLUMNS = ("action_probability", "action_probabilities")
 
 
-def read_experience(source: str | Path) -> Experience:
-    """From an .npz or a table. Raises `InputError`."""
-    path = Path(source).expanduser()
+def read_experience(source: str | Path, settings: RobotSettings | None = None) -> Experience:
+    """From an .npz, a table or a rosbag. `settings` says how to cut a bag. Raises `InputError`."""
+    return read_recording(Path(source), settings or RobotSettings(), LearnSettings.image_size)[0]
+
+
+def read_recording(
+    path: Path, settings: RobotSettings, image_size: int
+) -> tuple[Experience, Robot | None]:
+    """The experience and, from a bag, the robot that a model of it has to remember."""
+    path = path.expanduser()
     with blaming(path):
-        if path.suffix.lower() != ".npz":
-            return _from_table(Table(path))
-        with path.open("rb") as file:
-            arrays = {name.lower(): array for name, array in read_arrays(file).items()}
-        if "observations" not in arrays:
-            raise InputError(f"it has no array `observations`, only {', '.join(list(arrays)[:8])}")
-        for name in arrays.keys() - ARRAYS:
-            if f"{name}s" in ARRAYS - arrays.keys():
-                raise InputError(f"the array {name} should be named {name}s")
-        return Experience.of(**{name: arrays[name] for name in ARRAYS & arrays.keys()})
+        if is_bag(path):
+            from spectral_slam_ros.formats import experience_bag
+
+            return experience_bag.read(path, settings, image_size)
+        return _from_file(path), None
+
+
+def _from_file(path: Path) -> Experience:
+    if path.suffix.lower() != ".npz":
+        return _from_table(Table(path))
+    with path.open("rb") as file:
+        arrays = {name.lower(): array for name, array in read_arrays(file).items()}
+    if "observations" not in arrays:
+        raise InputError(f"it has no array `observations`, only {', '.join(list(arrays)[:8])}")
+    for name in arrays.keys() - ARRAYS:
+        if f"{name}s" in ARRAYS - arrays.keys():
+            raise InputError(f"the array {name} should be named {name}s")
+    return Experience.of(**{name: arrays[name] for name in ARRAYS & arrays.keys()})
 
 
 def save_array(path: Path, array: Array) -> None:

@@ -19,7 +19,7 @@ def read_log(source: str | Path, settings: SourceSettings | None = None) -> Rang
     """
     path = _locate(source)
     with blaming(path):
-        if _is_bag(path):
+        if is_bag(path):
             from spectral_slam_ros.formats import rosbag
 
             log = rosbag.read_log(path, settings or SourceSettings())
@@ -39,7 +39,7 @@ def read_truth(source: str | Path) -> Truth:
     """The true path and beacons that a log carries; empty if it has none."""
     path = _locate(source)
     with blaming(path):
-        if _is_bag(path):
+        if is_bag(path):
             from spectral_slam_ros.formats import rosbag
 
             return rosbag.read_truth(path)
@@ -53,7 +53,7 @@ def read_truth(source: str | Path) -> Truth:
 def _locate(source: str | Path) -> Path:
     path, name = Path(source).expanduser(), str(source).lower()
     # `solve plaza1 -o plaza1` leaves a folder of that name, which is no log.
-    if name in plaza.NAMES and not (_is_bag(path) or (path / "ranges.csv").exists()):
+    if name in plaza.NAMES and not (is_bag(path) or (path / "ranges.csv").exists()):
         return plaza.locate(name)
     with blaming(path):
         if path.stat().st_size == 0 and path.is_file():
@@ -65,5 +65,5 @@ def _locate(source: str | Path) -> Path:
     return path
 
 
-def _is_bag(path: Path) -> bool:
+def is_bag(path: Path) -> bool:
     return (path / "metadata.yaml").exists() if path.is_dir() else path.suffix.lower() in BAG_FILES

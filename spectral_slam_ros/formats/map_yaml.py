@@ -19,6 +19,10 @@ MIRROR = {True: "determined", False: "arbitrary"}
 
 def save_map(path: str | Path, beacon_map: BeaconMap) -> None:
     """Write a map. The file is replaced whole or not at all."""
+    write_bytes(Path(path), map_bytes(beacon_map))
+
+
+def map_bytes(beacon_map: BeaconMap) -> bytes:
     calibration = beacon_map.calibration
     document = {
         "format": FORMAT,
@@ -32,12 +36,9 @@ def save_map(path: str | Path, beacon_map: BeaconMap) -> None:
             name: _entry(beacon, calibration) for name, beacon in beacon_map.beacons.items()
         },
     }
-    write_bytes(
-        Path(path),
-        yaml.safe_dump(
-            document, sort_keys=False, default_flow_style=None, allow_unicode=True
-        ).encode(),
-    )
+    return yaml.safe_dump(
+        document, sort_keys=False, default_flow_style=None, allow_unicode=True
+    ).encode()
 
 
 def load_map(path: str | Path) -> BeaconMap:

@@ -55,21 +55,29 @@ def log_messages(log: RangeLog, make: Maker) -> Iterator[tuple[float, str, Any]]
     return merge(_ranges(log, make), _odometry(log, make), key=lambda event: event[0])
 
 
+def range_message(make: Maker, time: float, beacon: str, distance: float) -> Any:
+    message = make("sensor_msgs/msg/Range")
+    set_header(message.header, time, beacon)
+    message.range, message.max_range, message.field_of_view = distance, 1e6, math.tau
+    return message
+
+
+def odometry_messages(make: Maker, time: float, xy: complex, yaw: float) -> list[tuple[str, Any]]:
+    message = make("nav_msgs/msg/Odometry")
+    set_header(message.header, time, ODOM_FRAME)
+    message.child_frame_id = BASE_FRAME
+    set_planar(message.pose.pose.position, message.pose.pose.orientation, xy, yaw)
+    return [("odom", message), ("/tf", transform(make, time, ODOM_FRAME, BASE_FRAME, xy, yaw))]
+
+
 def _ranges(log: RangeLog, make: Maker) -> Iterator[tuple[float, str, Any]]:
     for time, beacon, distance in zip(
         log.range_times.tolist(), log.beacons, log.ranges.tolist(), strict=True
     ):
-        message = make("sensor_msgs/msg/Range")
-        set_header(message.header, time, log.ids[beacon])
-        message.range, message.max_range, message.field_of_view = distance, 1e6, math.tau
-        yield time, "ranges", message
+        yield time, "ranges", range_message(make, time, log.ids[beacon], distance)
 
 
 def _odometry(log: RangeLog, make: Maker) -> Iterator[tuple[float, str, Any]]:
     for time, (x, y, yaw) in zip(log.odometry_times.tolist(), log.odometry, strict=True):
-        message = make("nav_msgs/msg/Odometry")
-        set_header(message.header, time, ODOM_FRAME)
-        message.child_frame_id = BASE_FRAME
-        set_planar(message.pose.pose.position, message.pose.pose.orientation, complex(x, y), yaw)
-        yield time, "odom", message
-        yield time, "/tf", transform(make, time, ODOM_FRAME, BASE_FRAME, complex(x, y), yaw)
+        for topic, message in odometry_messages(make, time, complex(x, y), yaw):
+            yield time, topic, message

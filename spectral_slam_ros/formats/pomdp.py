@@ -19,7 +19,8 @@ MOST_CELLS = 250_000_000  # of the transition or the observation table
 SUM_TOLERANCE = 0.011  # files round their probabilities, some to two digits
 # A word that follows a colon is a name, even if it is spelt like a keyword.
 KEYWORD = re.compile(
-    r"(?<!\S)(?<!:[ \t])(discount|values|states|actions|observations|start(?:\s+(?:in|ex)clude)?|[TOR])[ \t]*:"
+    r"(?<!\S)(?<!:[ \t])(discount|values|states|actions|observations"
+    r"|start(?:\s+(?:in|ex)clude)?|[TOR])[ \t]*:"
 )
 AXES = {
     "T": ("actions", "states", "states"),
@@ -65,9 +66,14 @@ class Pomdp:
             each = moves[before, after] * (table * sensor[after]).sum(axis=1)
             expected.append(np.bincount(before, each, len(self.start)))
         return DiscreteModel.from_pomdp(
-            [sparse.csr_matrix(moves) for moves in self.transitions], self.sensors, np.array(expected),
-            self.start, self.discount, self.names["actions"], self.names["observations"],
-        )  # fmt: skip
+            [sparse.csr_matrix(moves) for moves in self.transitions],
+            self.sensors,
+            np.array(expected),
+            self.start,
+            self.discount,
+            self.names["actions"],
+            self.names["observations"],
+        )
 
 
 def read_pomdp(path: str | Path) -> Pomdp:
@@ -191,6 +197,7 @@ class _Reader:
         if kind == "R":
             self._rewards.append((where, _numbers(words, shape)))
             return
+        table = self._table(kind)
         if words == ["uniform"] and shape:
             values: Any = 1 / shape[-1]
         elif words == ["identity"] and len(shape) == 2 and shape[0] == shape[1]:
@@ -199,7 +206,7 @@ class _Reader:
             values = 1 / shape[0] if self._start is None else self._start
         else:
             values = _probabilities(words, shape)
-        self._table(kind)[where] = values
+        table[where] = values
         self._lines[kind][where[:2]] = line
 
     def _table(self, kind: str) -> Array:

@@ -30,16 +30,16 @@ UNDECODABLE = "message cannot be decoded"
 
 def read_log(path: Path, settings: SourceSettings) -> RangeLog:
     dropped: Counter[str] = Counter()
-    adapter = Adapter(settings, _full_name, dropped)
+    adapter = Adapter(settings, full_name, dropped)
     poses: list[tuple[float, ...]] = []
     readings: list[Reading] = []
     early = []  # ranges that arrive before the odometry has shown which clock it is on
-    with _opened(path) as bag:
+    with opened(path) as bag:
         present = [connection for connection in bag.connections if connection.msgcount]
         odometry, ranges = _odometry_topic(present, settings), _range_topics(present, adapter)
         chosen = [c for c in present if c.topic == odometry or c.topic in ranges]
-        _learn_types(bag, chosen, settings.message_paths)
-        for topic, received, message in _messages(bag, chosen, dropped):
+        learn_types(bag, chosen, settings.message_paths)
+        for topic, received, message in decoded(bag, chosen, dropped):
             if topic == odometry:
                 poses.append(adapter.odometry(message, received))
             else:
@@ -60,9 +60,9 @@ def read_truth(path: Path) -> Truth:
         TRUE_BEACONS: "visualization_msgs/msg/MarkerArray",
     }
     poses, beacons = [], {}
-    with _opened(path) as bag:
+    with opened(path) as bag:
         chosen = [c for c in bag.connections if kinds.get(c.topic) == c.msgtype]
-        for topic, _, message in _messages(bag, chosen, Counter()):
+        for topic, _, message in decoded(bag, chosen, Counter()):
             if topic == TRUE_POSE:
                 at = message.pose.position
                 poses.append((stamp_seconds(message.header.stamp), at.x, at.y))
@@ -76,7 +76,7 @@ def read_truth(path: Path) -> Truth:
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[AnyReader]:
+def opened(path: Path) -> Iterator[AnyReader]:
     try:
         with AnyReader([path], default_typestore=get_typestore(Stores.ROS2_HUMBLE)) as bag:
             yield bag
@@ -86,7 +86,7 @@ def _opened(path: Path) -> Iterator[AnyReader]:
         raise InputError(f"not a readable bag, perhaps truncated ({error})") from error
 
 
-def _messages(
+def decoded(
     bag: AnyReader, chosen: Sequence[Connection], dropped: Counter[str]
 ) -> Iterator[tuple[str, float, Any]]:
     count = 0
@@ -113,14 +113,14 @@ def _decode(bag: AnyReader, kind: str, data: bytes) -> Any:
         return bag.deserialize(data[:-4], kind)
 
 
-def _full_name(topic: str) -> str:
+def full_name(topic: str) -> str:
     return "/" + topic.lstrip("/")
 
 
 def _odometry_topic(present: Sequence[Connection], settings: SourceSettings) -> str | None:
     topics = sorted({c.topic for c in present if c.msgtype == ODOMETRY})
     for topic in topics:
-        if _full_name(topic) == _full_name(settings.odom_topic):
+        if full_name(topic) == full_name(settings.odom_topic):
             return topic
     if not settings.odom_topic:
         return None
@@ -134,7 +134,7 @@ def _odometry_topic(present: Sequence[Connection], settings: SourceSettings) -> 
 
 def _range_topics(present: Sequence[Connection], adapter: Adapter) -> dict[str, dict[str, str]]:
     typed = {c.topic for c in present if adapter.has_type(c.msgtype)}
-    topics = {t: named for t in typed if (named := adapter.match(_full_name(t))) is not None}
+    topics = {t: named for t in typed if (named := adapter.match(full_name(t))) is not None}
     if not topics and adapter.settings.range_topics == SourceSettings.range_topics:
         topics = {topic: {} for topic in typed}
     if not topics:
@@ -148,7 +148,7 @@ def _range_topics(present: Sequence[Connection], adapter: Adapter) -> dict[str, 
     return topics
 
 
-def _learn_types(bag: AnyReader, chosen: Sequence[Connection], paths: Sequence[str]) -> None:
+def learn_types(bag: AnyReader, chosen: Sequence[Connection], paths: Sequence[str]) -> None:
     """Find the definitions that a bag does not embed, in the given or the installed packages."""
     prefixes = filter(None, os.environ.get("AMENT_PREFIX_PATH", "").split(os.pathsep))
     installed = [Path(prefix, "share") for prefix in prefixes]

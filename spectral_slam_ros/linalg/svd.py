@@ -19,5 +19,5 @@ def leading_directions(matrix: Array, most: int) -> tuple[Array, Array]:
     """
     size = len(matrix)
     squares, vectors = eigh(matrix @ matrix.T, subset_by_index=(max(size - most, 0), size - 1))
-    kept = np.flatnonzero(squares > 1e-13 * squares[-1])[::-1]
+    kept = np.flatnonzero(squares > 500 * np.finfo(squares.dtype).eps * squares[-1])[::-1]
     return vectors[:, kept], np.sqrt(squares[kept])

@@ -2,7 +2,7 @@
 
 import signal
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import fields
 from functools import cache
 from importlib import import_module
@@ -13,7 +13,7 @@ from rcl_interfaces.msg import ParameterDescriptor
 from rclpy.clock import Clock, ClockType
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
-from rclpy.qos import DurabilityPolicy, QoSProfile
+from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from rclpy.signals import SignalHandlerOptions
 
 from spectral_slam_ros.errors import InputError
@@ -36,7 +36,51 @@ def make(kind: str) -> Any:
 
 
 class BaseNode(Node):
-    finished = False  # set it to end the process
+    def __init__(self, name: str) -> None:
+        super().__init__(name)
+        self.finished = False  # set it to end the process
+        self.missing_types: set[str] = set()
+        self._inlets: dict[str, Any] = {}
+
+    def listen(
+        self, topic: str, kind: str, callback: Callable[..., None], depth: int = DEEP
+    ) -> None:
+        """Subscribe reliably, to lose nothing, unless a best-effort publisher would not match.
+
+        Call it again from time to time, to follow the publishers.
+        """
+        current, best_effort = self._inlets.get(topic), ReliabilityPolicy.BEST_EFFORT
+        offered = {
+            info.qos_profile.reliability for info in self.get_publishers_info_by_topic(topic)
+        }
+        if current and (
+            current.qos_profile.reliability == best_effort or best_effort not in offered
+        ):
+            return
+        try:
+            message = message_type(kind)
+        except (ImportError, AttributeError):
+            self.missing_types.add(kind)
+            return
+        if current:
+            self.destroy_subscription(current)
+        reliability = best_effort if best_effort in offered else ReliabilityPolicy.RELIABLE
+        quality = QoSProfile(depth=depth, reliability=reliability)
+        self._inlets[topic] = self.create_subscription(message, topic, callback, quality)
+
+    def follow(
+        self, topic: str, kinds: Sequence[str], callback: Callable[..., None], depth: int = DEEP
+    ) -> None:
+        """Keep listening to a topic, in whichever of some types its publisher uses."""
+        topic = self.resolve_topic_name(topic)
+
+        def look() -> None:
+            offered = [info.topic_type for info in self.get_publishers_info_by_topic(topic)]
+            for kind in kinds if len(kinds) == 1 else [k for k in kinds if k in offered][:1]:
+                self.listen(topic, kind, callback, depth)
+
+        look()
+        self.every(0.25, look)
 
     def declare(self, group: type[Group]) -> Group:
         """Declare a group of settings as read-only parameters, and return their values."""

@@ -1,13 +1,16 @@
 """Paths and markers for RViz."""
 
+from array import array
 from collections.abc import Iterable
 
 import numpy as np
 from geometry_msgs.msg import Point, PoseStamped
 from nav_msgs.msg import Path as PathMessage
+from sensor_msgs.msg import Image
 from std_msgs.msg import ColorRGBA
 from visualization_msgs.msg import Marker, MarkerArray
 
+from spectral_slam_ros.arrays import Array
 from spectral_slam_ros.formats.messages import set_header, set_planar
 from spectral_slam_ros.slam.beacon_map import BeaconMap
 from spectral_slam_ros.slam.path import Path
@@ -125,3 +128,17 @@ def range_circles(frame: str, circles: list[tuple[complex, float]]) -> MarkerArr
         circle.points = [Point(x=point.x * radius, y=point.y * radius) for point in CIRCLE]
         markers.append(circle)
     return replacing(markers)
+
+
+def image_message(pixels: Array, stamp: float, frame: str = "camera") -> Image:
+    """From bytes (H, W, 3) or (H, W, 1)."""
+    height, width, channels = pixels.shape
+    message = Image(
+        height=height,
+        width=width,
+        step=width * channels,
+        encoding="rgb8" if channels == 3 else "mono8",
+    )
+    message.data = array("B", pixels.tobytes())
+    set_header(message.header, stamp, frame)
+    return message

@@ -8,8 +8,8 @@ from std_srvs.srv import Trigger
 from tf2_msgs.msg import TFMessage
 
 from spectral_slam_ros.errors import InputError
-from spectral_slam_ros.formats.map_store import MapStore
 from spectral_slam_ros.formats.messages import set_header, set_planar, transform
+from spectral_slam_ros.formats.store import MapStore
 from spectral_slam_ros.formats.survey import read_survey
 from spectral_slam_ros.nodes.common import BaseNode, make, run
 from spectral_slam_ros.nodes.diagnostics import ERROR, OK, Diagnostics, Status
@@ -114,9 +114,8 @@ class RangeSlam(BaseNode):
         if self._tracker.localize or self._tracker.belief is None:
             return False
         try:
-            self._map_status = Status(
-                "map", OK, f"saved to {self._store.save(self._tracker.beacon_map())}"
-            )
+            path = self._store.save(self._tracker.beacon_map(), self._tracker.confirms_known_map)
+            self._map_status = Status("map", OK, f"saved to {path}")
         except InputError as error:
             self._map_status = Status("map", ERROR, f"not saved: {error}")
             self.get_logger().error(self._map_status.message)

@@ -7,12 +7,10 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from rclpy.qos import QoSProfile, ReliabilityPolicy
-
 from spectral_slam_ros.errors import InputError
 from spectral_slam_ros.formats.adapter import Adapter
 from spectral_slam_ros.formats.source_settings import SourceSettings
-from spectral_slam_ros.nodes.common import DEEP, BaseNode, message_type
+from spectral_slam_ros.nodes.common import BaseNode
 from spectral_slam_ros.slam.intake import LEAP_AHEAD
 
 ODOMETRY = "nav_msgs/msg/Odometry"
@@ -54,8 +52,6 @@ class Sources:
         settings = node.declare(SourceSettings)
         self._adapter = Adapter(settings, node.resolve_topic_name, dropped)
         self._odom_topic = node.resolve_topic_name(settings.odom_topic or "odom")
-        self._subscriptions: dict[str, Any] = {}
-        self._missing_types: set[str] = set()
         self.odometry, self.ranges = Stream(), Stream()
         self._lead = 0.0  # of the latest range over the odometry at its arrival
         self.frames = ("", "")  # those that the odometry names
@@ -65,7 +61,8 @@ class Sources:
     def problems(self) -> list[str]:
         adapter, odometry, ranges = self._adapter, self.odometry, self.ranges
         found = [
-            f"cannot import {kind}; source its workspace" for kind in sorted(self._missing_types)
+            f"cannot import {kind}; source its workspace"
+            for kind in sorted(self._node.missing_types)
         ]
         if odometry.silent:
             found.append(f"{self._odom_topic} is silent: no {ODOMETRY}")
@@ -90,36 +87,14 @@ class Sources:
 
     def _discover(self) -> None:
         adapter, kind = self._adapter, self._adapter.settings.range_type
-        self._subscribe(self._odom_topic, ODOMETRY, self._receive_odometry)
+        self._node.listen(self._odom_topic, ODOMETRY, self._receive_odometry)
         topics = dict(self._node.get_topic_names_and_types())
         if "/" in kind:  # a plain topic of a full type need not wait for its publisher
             full = f"{kind.split('/')[0]}/msg/{kind.split('/')[-1]}"
             topics |= {topic: [full] for topic in adapter.plain_topics}
         for topic, kinds in topics.items():
             if adapter.has_type(kinds[0]) and (named := adapter.match(topic)) is not None:
-                self._subscribe(topic, kinds[0], partial(self._receive_ranges, topic, named))
-
-    def _subscribe(self, topic: str, kind: str, callback: Callable[[Any], None]) -> None:
-        """Reliably, to lose nothing, until a best-effort publisher appears: it would not match."""
-        node, current = self._node, self._subscriptions.get(topic)
-        offered = {
-            info.qos_profile.reliability for info in node.get_publishers_info_by_topic(topic)
-        }
-        best_effort = ReliabilityPolicy.BEST_EFFORT
-        if current and (
-            current.qos_profile.reliability == best_effort or best_effort not in offered
-        ):
-            return
-        try:
-            message = message_type(kind)
-        except (ImportError, AttributeError):
-            self._missing_types.add(kind)
-            return
-        if current:
-            node.destroy_subscription(current)
-        reliability = best_effort if best_effort in offered else ReliabilityPolicy.RELIABLE
-        quality = QoSProfile(depth=DEEP, reliability=reliability)
-        self._subscriptions[topic] = node.create_subscription(message, topic, callback, quality)
+                self._node.listen(topic, kinds[0], partial(self._receive_ranges, topic, named))
 
     def _receive_odometry(self, message: Any) -> None:
         odometry = self._adapter.odometry(message, self._node.now())

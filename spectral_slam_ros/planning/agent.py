@@ -4,8 +4,32 @@ from typing import Any
 
 import numpy as np
 
+from spectral_slam_ros.arrays import Array
 from spectral_slam_ros.errors import InputError
+from spectral_slam_ros.planning.detours import Detours
 from spectral_slam_ros.planning.planner import Policy
+
+
+class Agents:
+    """Many copies of an agent, stepped together."""
+
+    def __init__(self, policy: Policy, copies: int) -> None:
+        self.policy, model = policy, policy.model
+        self.states = np.tile(model.start(), (copies, 1))
+        self._detours = Detours(model.manoeuvres, copies) if model.manoeuvres else None
+
+    def observe(self, actions: Array, observations: Array, rewards: Array) -> None:
+        model = self.policy.model
+        self.states = model.update(
+            self.states, model.checked(actions), model.encode(observations, rewards)
+        )
+        if self._detours:
+            self._detours.observe(self.policy.values(self.states), rewards)
+
+    def act(self) -> Array:
+        vectors = self.policy.vectors
+        actions = vectors.actions[np.argmax(self.states @ vectors.weights.T, axis=1)]
+        return self._detours.overrule(actions) if self._detours else actions
 
 
 class Agent:
@@ -16,9 +40,13 @@ class Agent:
         ).tolist()
         self.reset()
 
+    @property
+    def state(self) -> Array:
+        return self._agents.states[0]
+
     def reset(self) -> None:
         """Begin an episode."""
-        self.state = self.policy.model.start()
+        self._agents = Agents(self.policy, 1)
 
     def observe(self, action: int | str, observation: Any, reward: float = 0.0) -> None:
         """Take in what followed an action. A POMDP's actions and observations may go by name."""
@@ -26,13 +54,12 @@ class Agent:
             if action not in self.action_names:
                 raise InputError(f"there is no action {action!r}")
             action = self.action_names.index(action)
-        model = self.policy.model
-        code = model.encode(np.asarray(observation)[None], np.array([float(reward)]))
-        self.state = model.update(self.state[None], model.checked(np.array([action])), code)[0]
+        self._agents.observe(
+            np.array([action]), np.asarray(observation)[None], np.array([float(reward)])
+        )
 
     def act(self) -> int:
-        vectors = self.policy.vectors
-        return int(vectors.actions[np.argmax(vectors.weights @ self.state)])
+        return int(self._agents.act()[0])
 
     def value(self) -> float:
         """The discounted return that the model expects from here."""

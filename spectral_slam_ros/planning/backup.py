@@ -16,7 +16,7 @@ SHRINKAGE = 1e-3  # of a signed model's successors, towards the typical one
 
 @dataclass(frozen=True)
 class Vectors:
-    """A state's value is its largest product with a vector, whose action is then the one to take."""
+    """A state's value is its largest product with a vector. That vector's action is best."""
 
     weights: Array  # (K, d)
     actions: Array  # (K,)
@@ -113,7 +113,7 @@ class Backup:
 
 
 def look_ahead(model: LinearModel, weights: Array, actions: Array, links: Array) -> Array:
-    """The vectors of plans that take an action, then follow the linked vector of each observation."""
+    """The vectors of plans that take an action, then follow each observation's link."""
     result = model.rewards[actions]
     for action in np.unique(actions):
         own = actions == action

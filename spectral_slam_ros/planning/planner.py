@@ -44,16 +44,20 @@ class _OutOfTime(Exception):
     pass
 
 
+def plannable(model: Predictor) -> Plannable:
+    if not isinstance(model, Plannable):
+        raise InputError(
+            f"a {model.kind} model has no finite set of operators; "
+            "this needs a discrete or visual one"
+        )
+    return model
+
+
 def plan(
     model: Predictor, settings: PlanSettings | None = None, progress: Callable[[str], object] = len
 ) -> Policy:
     """The best policy found by convergence, the time limit or Ctrl-C."""
-    settings = settings or PlanSettings()
-    if not isinstance(model, Plannable):
-        raise InputError(
-            f"a {model.kind} model has no finite set of operators to plan with; "
-            "learn a discrete or visual one"
-        )
+    settings, model = settings or PlanSettings(), plannable(model)
     linear = replace(model.linear, discount=settings.discount or model.linear.discount)
     if linear.discount >= 1:
         raise InputError(

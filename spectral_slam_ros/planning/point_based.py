@@ -54,7 +54,7 @@ class PointBased:
                 return
 
     def _sweep(self, episodes: list[Array]) -> Iterator[Vectors]:
-        """Back up along new episodes from their ends, which carries a distant reward home at once."""
+        """Back up new episodes from their ends, to carry a distant reward home at once."""
         for states in reversed(episodes[:-1]):
             self._check()
             states, vectors = (
@@ -135,6 +135,8 @@ class PointBased:
         model, rng = self._model, self._rng
         if model.visited is not None:
             return [model.visited]
+        if model.compact and model.support.shape[1] == 1:  # each step reveals the state
+            return [np.eye(len(model.initial))]
         own, optimistic = greedy(self._vectors), greedy(self._informed)
         episodes = np.arange(EPISODES if number else EPISODES // 3)
         hopeful = episodes < len(episodes) * (0.3 if number else 1)

@@ -1,6 +1,5 @@
 """report.png: the map and the paths, and the range residuals by beacon."""
 
-import io
 import warnings
 
 import numpy as np
@@ -10,6 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Ellipse
 
 from spectral_slam_ros.arrays import Array
+from spectral_slam_ros.plots.png import png
 from spectral_slam_ros.slam.geometry import points
 from spectral_slam_ros.slam.log import RangeLog, Truth
 from spectral_slam_ros.slam.path import Path
@@ -26,12 +26,10 @@ def report(solution: Solution, log: RangeLog, truth: Truth) -> bytes:
     # Beacon ids are the user's text: never mathematics, and no reason to warn about a font.
     with rc_context({"text.parse_math": False, "font.size": 9}), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")
-        figure = Figure(figsize=(12, 6.2), dpi=100)
+        figure = Figure(figsize=(12, 6.2))
         _draw_map(figure.add_axes((0.06, 0.08, 0.5, 0.86)), solution, log, truth)
         _draw_residuals(figure.add_axes((0.64, 0.08, 0.34, 0.86)), solution, log)
-        picture = io.BytesIO()
-        figure.savefig(picture, format="png", pil_kwargs={"compress_level": 3})
-    return picture.getvalue()
+        return png(figure)
 
 
 def _draw_map(axes: Axes, solution: Solution, log: RangeLog, truth: Truth) -> None:

@@ -96,7 +96,7 @@ class DiscreteModel(Plannable):
         transitions: list[sparse.csr_matrix], sensors: Array, rewards: Array, start: Array,
         discount: float, action_names: list[str], labels: list[str],
     ) -> "DiscreteModel":  # fmt: skip
-        """From P(s' | s) for each action, P(o | a, s') as (A, S, O), and expected rewards (A, S)."""
+        """From each action's P(s' | s), P(o | a, s') as (A, S, O), and mean rewards (A, S)."""
         size, possible = len(start), sensors.any(axis=0).T
         width = int(possible.sum(axis=1).max())
         support = np.argsort(~possible, axis=1, kind="stable")[:, :width]

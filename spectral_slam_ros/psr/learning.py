@@ -1,11 +1,13 @@
 """One entry point for every learner."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from importlib import import_module
 
 from spectral_slam_ros.errors import InputError
 from spectral_slam_ros.psr.experience import Experience
 from spectral_slam_ros.psr.model import Predictor
+from spectral_slam_ros.psr.robot import Robot
 from spectral_slam_ros.psr.settings import KINDS, LearnSettings
 
 FEWEST_STEPS = 30
@@ -18,15 +20,23 @@ def model_class(kind: str) -> type[Predictor]:
     return found
 
 
+def suited_kind(experience: Experience) -> str:
+    return "visual" if experience.has_images else "discrete"
+
+
 def learn(
     experience: Experience,
     settings: LearnSettings | None = None,
     progress: Callable[[str], object] = len,
+    robot: Robot | None = None,
 ) -> Predictor:
-    """A model of the experience. `progress` is told of each stage."""
+    """A model of the experience.
+
+    `progress` is told of each stage. A visual model records its `robot`.
+    """
     settings = settings or LearnSettings()
     if len(experience) < FEWEST_STEPS:
         raise InputError(f"it takes at least {FEWEST_STEPS} steps to learn, not {len(experience)}")
-    kind = settings.model if settings.model != "auto" else "discrete"
+    kind = settings.model if settings.model != "auto" else suited_kind(experience)
     model: Predictor = import_module(f"{__package__}.{kind}").fit(experience, settings, progress)
-    return model
+    return replace(model, robot=robot) if kind == "visual" else model  # type: ignore[type-var]

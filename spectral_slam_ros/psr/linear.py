@@ -34,7 +34,7 @@ class LinearModel:
     def dense(
         initial: Array, normaliser: Array, operators: Array, rewards: Array, anywhere: Array
     ) -> "LinearModel":
-        """From operators (A, O, d, d), and the reward (O,) or (A, O) that comes with each symbol."""
+        """From operators (A, O, d, d), and the reward (O,) or (A, O) of each symbol."""
         actions, symbols, size, _ = operators.shape
         rewards = np.broadcast_to(rewards, (actions, symbols))
         expected = np.einsum("ao,aoj->aj", rewards, normaliser @ operators)
@@ -110,13 +110,22 @@ class LinearModel:
             after, after @ self.normaliser, np.broadcast_to(self.anywhere, after.shape)
         )
 
-    def update(self, states: Array, actions: Array, symbols: Array) -> Array:
-        """Bayes' rule.
+    def update(
+        self, states: Array, actions: Array, symbols: Array, weights: Array | None = None
+    ) -> Array:
+        """Bayes' rule. After a seemingly impossible observation, that alone is believed.
 
-        After an observation that seemed impossible, only that observation is believed.
+        With `weights`, each observation is a mixture of several symbols, (n, k).
         """
         each, shape = np.arange(len(states)), (-1, *self.support.shape)
-        after = _by_action(self.by_action, states, actions).reshape(shape)[each, symbols]
+        after = _by_action(self.by_action, states, actions).reshape(shape)
+        if weights is None:
+            after = after[each, symbols]
+        else:
+            after, symbols = (
+                np.einsum("nk,nkm->nm", weights, after[each[:, None], symbols]),
+                symbols[:, 0],
+            )
         after, typical = (self.widen(v, symbols) for v in (after, self.typical[actions, symbols]))
         return self.sane(after, after @ self.normaliser, typical)
 

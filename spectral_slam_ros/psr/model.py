@@ -1,6 +1,7 @@
 """The interface of every learned model. States come in batches, one a row."""
 
 from abc import ABC, abstractmethod
+from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
@@ -124,6 +125,15 @@ class Predictor(ABC):
         return actions
 
 
+@dataclass(frozen=True)
+class Manoeuvres:
+    """What the data shows some actions to do."""
+
+    turns: Array
+    ahead: int
+    usual_reward: float  # a lower one is a bump
+
+
 class Plannable(Predictor):
     """A model with finitely many operators."""
 
@@ -132,6 +142,11 @@ class Plannable(Predictor):
     @property
     def choices(self) -> int:
         return self.linear.actions
+
+    @property
+    def manoeuvres(self) -> Manoeuvres | None:
+        """For a model of a moving robot, which may get stuck."""
+        return None
 
     def start(self) -> Array:
         return self.linear.initial

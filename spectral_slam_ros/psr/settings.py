@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 
+from spectral_slam_ros.errors import InputError
 from spectral_slam_ros.settings import Settings, setting
 
-KINDS = ("discrete",)
+KINDS = ("visual", "discrete")
 
 
 @dataclass(frozen=True)
@@ -19,4 +20,55 @@ class LearnSettings(Settings):
     polish: bool = setting(
         True, "discrete: polish the spectral answer by likelihood, if that predicts better"
     )
+    features: str = setting(
+        "fourier",
+        "visual: random Fourier features, or the thesis's recipe",
+        choices=("fourier", "centres"),
+    )
+    image_size: int = setting(
+        16, "Images are averaged down to at most this many pixels a side", within=(1, 48)
+    )
     seed: int = setting(0, "Of the random features and clusters", within=(0, 2**31))
+
+
+@dataclass(frozen=True)
+class RobotSettings(Settings):
+    """How a robot's messages become steps, live or from a bag."""
+
+    step_period: float = setting(0.5, "The length of a step", "s", (0.001, 60))
+    velocities: tuple[float, ...] = setting(
+        (0.2, 0.0, 0.2, 0.5236, 0.2, -0.5236, 0.0, 0.0, 0.0, 0.5236, 0.0, -0.5236),
+        "The actions, each as a forward and an angular speed", "m/s and rad/s", (-100, 100),
+    )  # fmt: skip
+    continuous_actions: bool = setting(
+        False, "Learn from the speeds themselves; such a model predicts, but cannot plan"
+    )
+    goal_image: str = setting("", "A picture of the goal. Frames that match it are rewarded")
+    goal_tolerance: float = setting(
+        0.08,
+        "How far a frame may be from that picture, as a share of full brightness",
+        within=(0, 1),
+    )
+    collision_cost: float = setting(
+        100.0, "Of a step that is blocked; the goal is worth 1000", within=(0, 1e6)
+    )
+    image_topic: str = setting(
+        "image",
+        "Images, raw or compressed, or the vector sensor. "
+        "A bag without the default uses its only one",
+    )
+    command_topic: str = setting("cmd_vel", "Twist or TwistStamped; likewise")
+    reward_topic: str = setting("reward", "Float64")
+    sensor_type: str = setting("", "In place of images, a message type such as sensor_msgs/msg/Imu")
+    sensor_fields: tuple[str, ...] = setting(
+        (), "Paths to its numbers, such as angular_velocity.z or position[]"
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not self.velocities or len(self.velocities) % 2:
+            raise InputError("velocities needs a forward and an angular speed for each action")
+        if bool(self.sensor_type) != bool(self.sensor_fields) or self.sensor_type.count(
+            "/"
+        ) not in (0, 2):
+            raise InputError("sensor_type, as package/msg/Type, and sensor_fields go together")

@@ -6,8 +6,9 @@ from typing import Protocol
 import numpy as np
 
 from spectral_slam_ros.arrays import Array
+from spectral_slam_ros.planning.agent import Agents
 from spectral_slam_ros.planning.planner import Policy
-from spectral_slam_ros.planning.simulation import greedy, horizon
+from spectral_slam_ros.planning.simulation import horizon
 from spectral_slam_ros.psr.experience import Experience
 
 
@@ -74,11 +75,31 @@ def true_return(
 
     `show` turns observations into the agent's.
     """
-    world, model, act = HiddenWorld(pomdp, episodes, seed), policy.model, greedy(policy.vectors)
-    states, returns = np.tile(model.start(), (episodes, 1)), np.zeros(episodes)
+    world, agents, returns = (
+        HiddenWorld(pomdp, episodes, seed),
+        Agents(policy, episodes),
+        np.zeros(episodes),
+    )
     for step in range(horizon(pomdp.discount)):
-        actions = act(states)
+        actions = agents.act()
         observations, rewards = world.step(actions)
-        states = model.update(states, actions, model.encode(show(observations), rewards))
+        agents.observe(actions, show(observations), rewards)
         returns += pomdp.discount**step * rewards
     return float(returns.mean()), float(returns.std(ddof=1) / np.sqrt(episodes))
+
+
+def noisy_pictures(count: int, seed: int, noise: float = 40.0) -> Callable[[Array], Array]:
+    """Shows each observation as its own random picture, with fresh noise on every pixel."""
+    rng = np.random.default_rng(seed)
+    pictures = (
+        rng.uniform(60, 195, (count, 4, 4, 3))
+        .repeat(4, axis=1)
+        .repeat(4, axis=2)
+        .astype(np.float32)
+    )
+
+    def show(observations: Array) -> Array:
+        grain = rng.standard_normal((len(observations), *pictures.shape[1:]), np.float32)
+        return np.clip(pictures[observations] + noise * grain, 0, 255).astype(np.uint8)
+
+    return show

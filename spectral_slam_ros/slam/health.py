@@ -22,6 +22,7 @@ class Health:
         self.wants_solve = False
         self._recent: deque[tuple[float, bool]] = deque(maxlen=RECENT)
         self._misfits = 0
+        self.agreement = 0  # positive while more than three ranges in four have fitted
 
     def heard(self, beacon: int, time: float, news: bool) -> None:
         """Count a reading. It is `news` if a solve could place, settle or move its beacon."""
@@ -41,6 +42,7 @@ class Health:
             self._misfits -= not self._recent[0][1]
         self._recent.append((time, plausible))
         self._misfits += not plausible
+        self.agreement += 1 if plausible else -3
 
     def solving(self) -> None:
         self.wants_solve = False

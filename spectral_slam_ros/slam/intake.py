@@ -2,15 +2,17 @@
 
 import cmath
 import heapq
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+
+import numpy as np
 
 from spectral_slam_ros.slam import log
 from spectral_slam_ros.slam.ekf import Sight, Step
 from spectral_slam_ros.slam.geometry import wrap
 from spectral_slam_ros.slam.history import History
-from spectral_slam_ros.slam.path import is_jump
+from spectral_slam_ros.slam.path import RECENT_STEPS, is_reset
 from spectral_slam_ros.slam.readings import slack
 
 MOST_WAITING = 20_000  # ranges that are ahead of the odometry
@@ -38,7 +40,8 @@ class Intake:
         self.reported: Odometry | None = None  # the latest odometry, as it came
         self.resets = 0
         self._reckoned = Odometry(0.0, 0j, 0.0)  # and carried on across resets
-        self._length: float | None = None
+        self._lengths: deque[float] = deque(maxlen=RECENT_STEPS)
+        self._durations: deque[float] = deque(maxlen=RECENT_STEPS)
         self._velocity, self._swerve, self._duration = 0j, 0.0, 0.0
         self._strays: list[float] = []
         self._waiting: list[tuple[float, int, float]] = []
@@ -55,7 +58,9 @@ class Intake:
         if name not in self.index and len(self.index) >= log.MAX_BEACONS:
             return self._drop(TOO_MANY)
         beacon = self.index.setdefault(name, len(self.index))
-        if self.latest.get(beacon) == (time, distance):
+        if (
+            beacon in self.latest and self.latest[beacon][1] == distance
+        ):  # stale, whatever its stamp
             return self._drop(log.REPEATED_RANGE)
         self.latest[beacon] = time, distance
         heapq.heappush(self._waiting, (time, beacon, distance))
@@ -114,13 +119,17 @@ class Intake:
     def _step(self, last: Odometry, now: Odometry) -> Step:
         move, duration = (now.xy - last.xy) * cmath.rect(1, -last.yaw), now.time - last.time
         step = Step(move, wrap(now.yaw - last.yaw), duration)
-        if self._length is not None and is_jump(abs(move), duration, self._length):
-            step = Step(0j, 0.0, duration, self._length**2)
+        length, reckoned = abs(move), self._reckoned
+        if is_reset(length, duration, now.xy, now.yaw, self._lengths, self._durations):
+            step = Step(0j, 0.0, duration, float(np.median(self._lengths)) ** 2)
             self.resets += 1
-        self._length, reckoned = abs(move), self._reckoned
+        self._lengths.append(length)
+        self._durations.append(duration)
         driven = step.move * cmath.rect(1, reckoned.yaw)
         bend = abs(driven) * abs(step.turn)  # a turn within the step hides a swerve too
-        self._swerve = abs(driven / duration - self._velocity) + bend / duration
+        self._swerve = (
+            min(abs(driven / duration - self._velocity), 3 * length / duration) + bend / duration
+        )
         self._velocity, self._duration = driven / duration, duration
         self._reckoned = Odometry(now.time, reckoned.xy + driven, reckoned.yaw + step.turn)
         return step

@@ -59,6 +59,8 @@ class Solve(Job):
         if (heard & known).sum() < min(known.sum(), 2):
             raise NotObservable("too few of the known beacons are in reach to set the frame")
         answer = estimate(drive, readings, self.prior)
+        if answer.belief.moved:
+            raise NotObservable("the ranges do not fit the known beacons; is this their site?")
         if answer.belief.covariance[2, 2] > HEADING_DEVIATION**2:
             raise NotObservable("the heading is still uncertain; drive on")
         return answer

@@ -10,6 +10,7 @@ from spectral_slam_ros.slam.noise import OUTLIER, Noise, gentle_cost, gentle_wei
 from spectral_slam_ros.slam.parameters import GYRO_BIAS, WHEEL_GAIN, Prior
 from spectral_slam_ros.slam.path import Path
 from spectral_slam_ros.slam.readings import Readings, jitter, screen
+from spectral_slam_ros.slam.upgrade import is_collinear
 
 HEADINGS = 24
 PAIRS = 40
@@ -29,6 +30,8 @@ def locate(drive: Path, readings: Readings, prior: Prior, noise: Noise | None) -
     if len(readings) < FEWEST_RANGES:
         raise NotObservable("too few ranges are to beacons of the map")
     if noise is None:
+        if len(readings) < 3 * FEWEST_RANGES:
+            raise NotObservable(SEARCHING)
         rough = screen(readings, drive)[1]
         noise = Noise.first_guess(rough, REACH * rough, np.ptp(drive.times), jitter(drive))
     drive = drive.without_bias(parameters.values[GYRO_BIAS])
@@ -62,7 +65,7 @@ def locate(drive: Path, readings: Readings, prior: Prior, noise: Noise | None) -
     if (
         covariance[2, 2] > HEADING_DEVIATION**2
         or fitting.sum() < max(FEWEST_RANGES, 0.65 * len(ranges))
-        or (costs[elsewhere] < costs[best] + CLEAR_GAP).any()
+        or (costs[elsewhere] < costs[best] + CLEAR_GAP * (3 if is_collinear(beacons) else 1)).any()
     ):
         raise NotObservable(SEARCHING)
 

@@ -2,9 +2,11 @@
 
 import numpy as np
 
+from spectral_slam_ros.arrays import Array
 from spectral_slam_ros.errors import NotObservable
 from spectral_slam_ros.linalg.runs import Runs
 from spectral_slam_ros.slam.fitting import Fitter
+from spectral_slam_ros.slam.geometry import solve_planar
 from spectral_slam_ros.slam.noise import OUTLIER
 from spectral_slam_ros.slam.refinement import Fit
 from spectral_slam_ros.slam.starts import Start
@@ -14,7 +16,7 @@ MOVED_FOR = 30.0  # seconds of disagreement; a blocked line of sight is usually 
 
 def follow_moves(fitter: Fitter, fit: Fit) -> tuple[Fitter, Fit, dict[int, float]]:
     """The fit with moved beacons at their new places, and when each was moved."""
-    suspects = _lasting_misfits(fit)
+    suspects = _shifts(fit) | _lasting_misfits(fit)
     while suspects:
         later = fitter.after(suspects)
         try:
@@ -51,3 +53,32 @@ def _lasting_misfits(fit: Fit) -> dict[int, float]:
         if tails.max() > 6 and times[stop - 1] - first > MOVED_FOR:
             since[beacon] = float(first)
     return since
+
+
+def _shifts(fit: Fit) -> dict[int, float]:
+    """Beacons that fit two places, one after the other.
+
+    A short move leaves the fit between them.
+    """
+    readings, sights = fit.estimate.graph.readings, fit.estimate.sights
+    errors = np.clip(
+        sights.residuals / np.sqrt(fit.noise.range**2 + readings.slack), -2 * OUTLIER, 2 * OUTLIER
+    )
+    squares = np.bincount(readings.beacons, errors**2) / np.maximum(
+        np.bincount(readings.beacons), 1
+    )
+    since = {}
+    for beacon in np.flatnonzero(squares > 2 * np.median(squares[squares > 0])).tolist():
+        own = readings.beacons == beacon
+        times, toward, missed = readings.times[own], (sights.away / sights.slant)[own], errors[own]
+        explained = _explained(toward, missed) + _explained(toward[::-1], missed[::-1])[::-1]
+        explained *= (times > times[0] + MOVED_FOR) & (times < times[-1] - MOVED_FOR)
+        if explained.max() > max(100, 0.45 * missed @ missed):
+            since[beacon] = float(times[np.argmax(explained)])
+    return since
+
+
+def _explained(toward: Array, errors: Array) -> Array:
+    """For each count of leading readings, how much of their squared error one shift explains."""
+    shifts = solve_planar(toward, np.ones(len(errors)), errors, np.cumsum)
+    return (shifts.conj() * np.cumsum(toward * errors)).real

@@ -1,6 +1,6 @@
 """A path through the plane: dead reckoning, or an estimate bent from it."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import astuple, dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -10,10 +10,27 @@ import numpy as np
 from spectral_slam_ros.arrays import Array
 from spectral_slam_ros.slam.geometry import Motion, heading, points, wrap
 
+RECENT_STEPS = 100
+NUDGE = 0.2  # metres; no shorter step is a reset
 
-def is_jump(length: Any, duration: Any, previous_length: Any) -> Any:
-    """Whether an odometry step is a reset: far more than the robot could have sped up to."""
-    return length > 0.2 + 3 * previous_length + 5 * duration
+
+def is_reset(
+    length: float,
+    duration: float,
+    xy: complex,
+    yaw: float,
+    lengths: Collection[float],
+    durations: Collection[float],
+) -> bool:
+    """Whether an odometry step to this pose is a reset or a glitch, given the steps before it."""
+    if length <= NUDGE or not len(lengths):
+        return False
+    # The third longest, so that a glitch and its return do not hide the next one.
+    long = sorted(lengths)[-min(3, len(lengths))]
+    if abs(xy) <= long + 1e-6 and abs(yaw) < 0.5 and length > NUDGE + 2 * long:
+        return bool(duration < 2 * max(durations) or length > 5 * duration)
+    speed = sum(lengths) / sum(durations)
+    return bool(length > NUDGE + 3 * long + (5 + 3 * speed) * duration)
 
 
 @dataclass(frozen=True)
@@ -27,8 +44,16 @@ class Path:
         """Dead reckoning, carried on across odometry resets as if the robot had paused."""
         reported = Path(times, points(poses), poses[:, 2])
         steps, turns = reported.steps(), wrap(np.diff(reported.yaw))
-        lengths = abs(steps)
-        smooth = ~is_jump(lengths, np.diff(times), np.append(lengths[:1], lengths[:-1]))
+        lengths, durations, smooth = abs(steps), np.diff(times), np.ones(len(steps), bool)
+        # Only a step that stands out from one of the three before it needs a closer look.
+        shortest = np.minimum.reduce([np.roll(lengths, back) for back in (1, 2, 3)])
+        for k in np.flatnonzero(lengths > NUDGE + 2 * shortest).tolist():
+            before = (
+                values[max(k - RECENT_STEPS, 0) : k].tolist() for values in (lengths, durations)
+            )
+            smooth[k] = not is_reset(
+                lengths[k], durations[k], reported.xy[k + 1], reported.yaw[k + 1], *before
+            )
         return reported._integrated(steps * smooth, turns * smooth)
 
     @staticmethod

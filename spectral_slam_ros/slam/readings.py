@@ -58,8 +58,20 @@ class Readings:
         changes[0], changes[-1] = changes[1], changes[-2]
         from_start = changes[step] * (times - drive.times[step])
         from_end = changes[step + 1] * (drive.times[step + 1] - times)
-        variance = slack(from_start, from_end, np.bincount(step)[step])
-        return Readings(times, log.beacons[spanned], log.ranges[spanned], variance)
+        # Stamps that come in bursts make velocities absurd. The steps' lengths still bound the
+        # error.
+        bound = np.convolve(abs(np.diff(drive.xy)), np.ones(3))[1:-1][step]
+        variance = slack(
+            np.minimum(from_start, bound), np.minimum(from_end, bound), np.bincount(step)[step]
+        )
+        readings = Readings(times, log.beacons[spanned], log.ranges[spanned], variance)
+        # Some drivers repeat a reading until they have a new one. Only the first is true to its
+        # stamp.
+        order, fresh = readings.beacon_order(), np.ones(len(times), bool)
+        fresh[order[1:]] = (np.diff(readings.ranges[order]) != 0) | (
+            np.diff(readings.beacons[order]) != 0
+        )
+        return readings[fresh]
 
     def __len__(self) -> int:
         return len(self.times)
@@ -97,7 +109,7 @@ def screen(readings: Readings, drive: Path) -> tuple[Readings, float]:
             vote = np.where(possible, 1, -1.5) * same / lag
             votes[lag:] += vote
             votes[:-lag] += vote
-        plausible = everything[votes > -1]
+        plausible = everything[votes > min(-1, np.median(votes) - 1e-9)]
     return plausible, _roughness(plausible)
 
 
@@ -107,6 +119,7 @@ def _roughness(readings: Readings) -> float:
     share = (times[1:-1] - times[:-2]) / np.maximum(times[2:] - times[:-2], 1e-9)
     off = ranges[1:-1] - (1 - share) * ranges[:-2] - share * ranges[2:]
     off /= np.sqrt(1 + share**2 + (1 - share) ** 2)
-    # Exact repeats are stale or coarsely rounded readings, and say nothing about the noise.
-    off = off[(readings.beacons[2:] == readings.beacons[:-2]) & (np.diff(ranges[1:]) != 0)]
-    return max(deviation(off) if len(off) else 0.0, FINEST_NOISE * float(ranges.mean()))
+    off = off[readings.beacons[2:] == readings.beacons[:-2]]
+    if len(off) < 8:  # too few to tell
+        return 0.02 * float(ranges.mean())
+    return max(deviation(off), FINEST_NOISE * float(ranges.mean()))

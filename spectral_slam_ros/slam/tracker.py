@@ -74,6 +74,19 @@ class Tracker:
             return None if odometry is None or self.known.beacons else Motion()
         return Motion.between(odometry.xy, odometry.yaw, belief.xy, belief.yaw)
 
+    @property
+    def confirms_known_map(self) -> bool:
+        """Whether the run has borne out the map that it started from.
+
+        On another site, it does not.
+        """
+        moved = self.belief.moved.keys() & self.known.beacons.keys() if self.belief else ()
+        return (
+            self.health.agreement > 100
+            and self.lost_since is None
+            and 3 * len(moved) < len(self.known.beacons)
+        )
+
     def pose_covariance(self) -> Array:
         """Of x, y and yaw, once there is a fix. A lost robot could be anywhere on the site."""
         assert self.belief

@@ -10,16 +10,23 @@ from spectral_slam_ros.errors import NotObservable
 from spectral_slam_ros.slam import upgrade
 from spectral_slam_ros.slam.belief import POSE, Belief
 from spectral_slam_ros.slam.fitting import FEWEST_RANGES, TOO_STILL, Fitter
-from spectral_slam_ros.slam.geometry import Motion
-from spectral_slam_ros.slam.noise import OUTLIER, SLIP
-from spectral_slam_ros.slam.parameters import GYRO_BIAS, Prior
+from spectral_slam_ros.slam.geometry import Motion, wrap
+from spectral_slam_ros.slam.noise import OUTLIER, SLIP, Noise
+from spectral_slam_ros.slam.parameters import (
+    GYRO_BIAS,
+    RANGE_SCALE,
+    WHEEL_GAIN,
+    Prior,
+)
 from spectral_slam_ros.slam.path import Path
-from spectral_slam_ros.slam.readings import Readings
+from spectral_slam_ros.slam.readings import Readings, jitter
 from spectral_slam_ros.slam.refinement import Fit, refine
 from spectral_slam_ros.slam.starts import Starts, mirrored
 from spectral_slam_ros.slam.uncertainty import covariance
 
+WORST_SCALE = 1.4
 MIRROR_GAP = 15.0  # chi-squared by which a map must beat its mirror image
+SLIGHTEST_TURN = 0.1  # rad; turning back may miss the way it came by this much
 BEACON_GAP = 20.0  # and a beacon its own
 
 FEW_RANGES = "too few ranges; drive nearer to it"
@@ -32,6 +39,21 @@ STRAIGHT = "the drive is too straight to tell the map from its mirror image; dri
 def require_data(drive: Path, readings: Readings) -> None:
     if drive.travel[-1] == 0:
         raise NotObservable(TOO_STILL)
+    order = readings.beacon_order()
+    same = np.diff(readings.beacons[order]) == 0
+    change, travel = (
+        np.diff(v[order])[same]
+        for v in (readings.ranges, np.interp(readings.times, drive.times, drive.travel))
+    )
+    # Noise changes its sign from one reading to the next. Motion does not.
+    if (
+        len(change) > 50
+        and np.median(abs(change)) > 5 * np.median(travel)
+        and np.mean(change[1:] * change[:-1] > 0) > 0.55
+    ):
+        raise NotObservable(
+            "the ranges change far faster than the odometry moves; check their units"
+        )
     if (np.bincount(readings.beacons) >= FEWEST_RANGES).sum() < 2:
         raise NotObservable(f"it takes two beacons with {FEWEST_RANGES} ranges each; drive on")
 
@@ -50,8 +72,11 @@ def better_mirror(fitter: Fitter, fit: Fit) -> Fit:
     """The fit or its mirror image, whichever the odometry clearly prefers."""
     estimate, noise, drive = fit.estimate, fit.noise, fitter.drive
     anchors = estimate.anchors
-    if len(anchors) >= 3 and not upgrade.is_collinear(anchors):
+    if _is_anchored(fit):
         return fit
+    steady = drive.without_bias(estimate.parameters.values[GYRO_BIAS])
+    if not _turns(steady.at(estimate.keys.times), noise, jitter(drive)):
+        raise NotObservable(STRAIGHT)
     keys, parameters = mirrored(estimate.keys, drive), estimate.parameters.copy()
     back = Motion.fit(anchors.conj(), anchors) if len(anchors) else Motion()
     np.copyto(parameters.xy, back(parameters.xy.conj()), where=~estimate.prior.known)
@@ -69,8 +94,41 @@ def better_mirror(fitter: Fitter, fit: Fit) -> Fit:
     return fit if gap > 0 else fitter.descend(rival, noise)
 
 
+def _is_anchored(fit: Fit) -> bool:
+    """Whether known beacons settle the mirror by themselves."""
+    anchors = fit.estimate.anchors
+    return len(anchors) >= 3 and not upgrade.is_collinear(anchors)
+
+
+def _turns(keys: Path, noise: Noise, roughness: float) -> bool:
+    """Whether dead reckoning leaves its line by more than its own drift.
+
+    Turning back is no turn.
+    """
+    chords, times = np.diff(keys.xy), (keys.times[1:] + keys.times[:-1]) / 2
+    blur = noise.step_variance(abs(chords), 0, np.diff(keys.times)) / (abs(chords) ** 2 + 1e-300)
+    moving = (blur < 0.2**2) & (abs(np.diff(keys.yaw)) < 1)
+    lines, times, blur = np.angle(chords[moving] ** 2), times[moving], blur[moving]
+    walk = np.clip(roughness, noise.turn_per_second, 2 * noise.turn_per_second)
+    for lag in 2 ** np.arange(8):
+        bend, span = wrap(lines[lag:] - lines[:-lag]) / 2, times[lag:] - times[:-lag]
+        surprise = bend**2 / (walk**2 * span + blur[lag:] + blur[:-lag] + SLIGHTEST_TURN**2 / 25)
+        # One sharp turn will do, or many that each hardly stand out.
+        if len(bend) and (
+            surprise.max() > 30 or surprise.mean() > 1.3 + 6 * (lag / len(bend)) ** 0.5
+        ):
+            return True
+    return False
+
+
 def require_agreement(fit: Fit, local: Starts) -> None:
-    """Refuse a fit that is far worse than the ranges are rough."""
+    """Refuse a fit that is far worse than the ranges are rough, or that needs absurd scales."""
+    for scale in fit.estimate.parameters.values[[RANGE_SCALE, WHEEL_GAIN]]:
+        if not 1 / WORST_SCALE < scale < WORST_SCALE:
+            raise NotObservable(
+                f"no map fits without scaling a sensor by {scale:.2f}; "
+                "check the units and any survey, and drive a loop"
+            )
     if fit.noise.range > 4 * local.roughness + 0.01 * fit.estimate.graph.typical_range:
         raise NotObservable(
             f"no map fits: the best misses the ranges by {fit.noise.range:.3g} m, "
@@ -82,23 +140,17 @@ def require_agreement(fit: Fit, local: Starts) -> None:
 def belief(fitter: Fitter, fit: Fit, moved: dict[int, float]) -> Belief:
     """A fit with its covariance, and with the beacons that it does not settle held back."""
     estimate, spread = fit.estimate, covariance(fit.linear)
-    keys, parameters, prior, ids = (
-        estimate.keys,
-        estimate.parameters,
-        estimate.prior,
-        estimate.parameters.ids,
-    )
+    keys, parameters, prior = estimate.keys, estimate.parameters, estimate.prior
+    ids = parameters.ids
     deviations = [
         parameters.beacon(b, spread[POSE:, POSE:], None).deviation for b in range(len(ids))
     ]
-    held = {ids[b]: reason for b, reason in _doubts(fitter, fit, np.array(deviations)).items()}
-    if len(ids) - len(held) < 2:
-        reasons = list(held.values())
-        raise NotObservable(
-            STRAIGHT
-            if ONE_LINE in reasons
-            else f"two beacons are needed, and for most: {mode(reasons)}"
-        )
+    doubts = _doubts(fitter, fit, np.array(deviations))
+    if len(ids) - len(doubts) < 2 and not _is_anchored(fit):
+        reasons = list(doubts.values())
+        most = f"two beacons are needed, and for most: {mode(reasons)}"
+        raise NotObservable(STRAIGHT if ONE_LINE in reasons else most)
+    held = {ids[b]: reason for b, reason in doubts.items() if not prior.known[b]}
     return Belief(
         complex(keys.xy[-1]),
         float(keys.yaw[-1]),
@@ -140,4 +192,4 @@ def _doubts(fitter: Fitter, fit: Fit, deviations: Array) -> dict[int, str]:
         [~check for check in checks], [FEW_RANGES, VAGUE, ERRATIC, ONE_LINE, VAGUE], ""
     )
     reasons.update(zip(trial.beacons.tolist(), failed.tolist(), strict=True))
-    return {b: reason for b, reason in reasons.items() if reason and not estimate.prior.known[b]}
+    return {b: reason for b, reason in reasons.items() if reason}

@@ -26,7 +26,8 @@ def test_any_model_survives(seed, states, actions, symbols):
 
 
 def test_a_sparse_policy_survives(tmp_path):
-    text = "discount: 0.9\nstates: 50\nactions: 2\nobservations: 1\nT: * identity\nO: * uniform\nR: 1 : * : * : * 1"
+    text = "discount: 0.9\nstates: 50\nactions: 2\nobservations: 1\n"
+    text += "T: * identity\nO: * uniform\nR: 1 : * : * : * 1"
     save_policy(tmp_path / "policy.npz", plan(parsed(tmp_path, text).model()))
     agent = load_agent(tmp_path / "policy.npz")
     assert (agent.act(), agent.value()) == (1, pytest.approx(10))

@@ -40,7 +40,8 @@ def test_entries_rows_matrices_and_wildcards(tmp_path):
 
 
 def test_names_may_look_like_keywords(tmp_path):
-    text = "discount: 0.9\nstates: L R\nactions: T O\nobservations: 1\nT: * identity\nO: * uniform\nR: T : R : * : * 3\nR:O:L:R:* 1"
+    text = "discount: 0.9\nstates: L R\nactions: T O\nobservations: 1\n"
+    text += "T: * identity\nO: * uniform\nR: T : R : * : * 3\nR:O:L:R:* 1"
     np.testing.assert_allclose(parsed(tmp_path, text).model().linear.rewards, [[0, 3], [0, 0]])
 
 

@@ -75,7 +75,7 @@ def test_eigenvalues_converge_on_the_reduced_rank_hmm():
 def test_a_reactive_policy_does_not_bias_the_model(polish):
     model = random_pomdp(1)[0]
     experience = sampled(
-        model, 20, 5000, chances=lambda seen: np.array([[0.8, 0.2], [0.2, 0.8]])[seen]
+        model, 20, 30_000, chances=lambda seen: np.array([[0.8, 0.2], [0.2, 0.8]])[seen]
     )
     learned, fresh = learn(experience, LearnSettings(polish=polish)), sampled(model, 20, 50, seed=1)
     assert abs(learned.predict(fresh) - model.predict(fresh)).mean() < 0.01

@@ -1,0 +1,90 @@
+"""Other ways to drive in the arena."""
+
+import numpy as np
+from scipy import sparse
+
+from spectral_slam_ros import Experience
+from spectral_slam_ros.arrays import Array
+from spectral_slam_ros.linalg.regression import moment, ridged
+from spectral_slam_ros.psr.features import Fourier, Projection, window
+from spectral_slam_ros.sim.arena import ACTIONS, TURN_NOISE, Arena, Driver, is_goal
+from spectral_slam_ros.sim.arena_settings import RADIUS, ArenaSettings
+
+HEADINGS = 72
+
+
+def at_random(arena: Arena, *_: object) -> Array:
+    return arena.rng.integers(len(ACTIONS), size=len(arena.xy))
+
+
+def true_pose(settings: ArenaSettings) -> Driver:
+    """Value iteration for the fewest steps, on true poses a unit and five degrees apart."""
+    arena, cell = Arena(settings), 2 * np.pi / HEADINGS
+    shape = int(settings.width) + 1, int(settings.depth) + 1, HEADINGS
+    x, y, k = np.indices(shape).reshape(3, -1)
+    xy, yaw = (
+        np.clip(x, RADIUS, settings.width - RADIUS)
+        + 1j * np.clip(y, RADIUS, settings.depth - RADIUS),
+        k * cell,
+    )
+    free, goal = arena.is_free(xy), is_goal(arena.surfaces(xy, yaw))
+
+    def spread(at: Array, heading: Array) -> sparse.csr_matrix:
+        """Interpolation weights over the free grid poses."""
+        position = np.stack([at.real, at.imag, heading / cell])[..., None]
+        corners = np.floor(position).astype(int) + np.indices((2, 2, 2)).reshape(3, 1, 8)
+        index = np.ravel_multi_index(tuple(corners), shape, mode=("clip", "clip", "wrap"))
+        weights = (1 - abs(position - corners)).prod(axis=0) * free[index] + 1e-12
+        weights /= weights.sum(axis=1, keepdims=True)
+        return sparse.csr_matrix(
+            (weights.ravel(), index.ravel(), np.arange(len(at) + 1) * 8), (len(at), len(xy))
+        )
+
+    def outcomes(at: Array, heading: Array) -> list[sparse.csr_matrix]:
+        """For each action, over three Gauss-Hermite points of the turn's noise."""
+        result = []
+        for distance, turn in ACTIONS:
+            total = 0
+            for share, noise in ((1 / 6, -(3**0.5)), (2 / 3, 0), (1 / 6, 3**0.5)):
+                turned = heading + turn + noise * TURN_NOISE
+                total += share * spread(arena.driven(at, distance * np.exp(1j * turned))[0], turned)
+            result.append(total)
+        return result
+
+    moves, steps = outcomes(xy, yaw), np.zeros(len(xy))
+    for _ in range(80):
+        steps = np.where(goal, 0, 1 + np.min([move @ steps for move in moves], axis=0))
+    return lambda robots, *_: np.argmin(
+        [m @ steps for m in outcomes(robots.xy, robots.yaw)], axis=0
+    )
+
+
+def fitted_q(experience: Experience, frames: int = 3) -> Driver:
+    """Fitted Q-iteration, linear in random Fourier features of the last few frames."""
+    rng, pixels = np.random.default_rng(0), experience.observations.reshape(len(experience), -1)
+    principal = Projection.principal(pixels, 24, rng)
+    past = window(principal(pixels), experience, range(1 - frames, 1))
+    fourier = Fourier.fit(past, 400, rng)
+    features, steps = fourier(past), np.flatnonzero(experience.age > 0)
+    parts = [steps[experience.actions[steps] == action] for action in range(len(ACTIONS))]
+    solvers = [
+        np.linalg.solve(ridged(moment(x, x), 1e-3), x.T / len(x)).astype(np.float32)
+        for x in (features[p - 1] for p in parts)
+    ]
+    weights, rewards = (
+        np.zeros((features.shape[1], len(ACTIONS)), np.float32),
+        experience.rewards.astype(np.float32),
+    )
+    for _ in range(60):
+        targets = rewards + 0.95 * np.clip((features @ weights).max(axis=1), -2000, 20_000)
+        weights = np.column_stack(
+            [solver @ targets[part] for solver, part in zip(solvers, parts, strict=True)]
+        )
+    seen: list[Array] = []
+
+    def drive(_: Arena, actions: Array | None, images: Array, __: Array) -> Array:
+        now = principal(images.reshape(len(images), -1))
+        seen[:] = [now] * frames if actions is None else [*seen[1:], now]
+        return np.argmax(fourier(np.hstack(seen)) @ weights, axis=1)
+
+    return drive

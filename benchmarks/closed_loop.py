@@ -1,0 +1,44 @@
+"""Learn from one run of 200,000 random steps, plan, and earn this share of the optimal return"""
+
+from argparse import Namespace
+from dataclasses import replace
+from multiprocessing import Pool
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.common import header, row, timed
+from spectral_slam_ros import LearnSettings, learn, plan, read_pomdp
+from spectral_slam_ros.sim.pomdp import noisy_pictures, random_experience, true_return
+
+
+def run(options: Namespace) -> None:
+    header("File", "Spectral alone", "Default", "Seconds to learn", "From noisy pictures")
+    with Pool() as pool:
+        for name in ("tiger", "cheese", "shuttle", "4x3"):
+            jobs = [
+                (options.data / f"pomdp/{name}.pomdp", options.first_seed + k) for k in range(5)
+            ]
+            row(name, *np.mean(pool.starmap(measure, jobs), axis=0).tolist())
+
+
+def measure(path: Path, seed: int) -> list[float]:
+    pomdp = read_pomdp(path)
+    optimum = true_return(pomdp, plan(pomdp.model()), seed=seed)[0]
+    experience, show = (
+        random_experience(pomdp, 200_000, seed=seed),
+        noisy_pictures(pomdp.sensors.shape[2], seed),
+    )
+    spectral, (default, seconds) = (
+        learn(experience, LearnSettings(polish=False)),
+        timed(lambda: learn(experience)),
+    )
+    shares = [
+        true_return(pomdp, plan(model), seed=seed)[0] / optimum for model in (spectral, default)
+    ]
+    visual = plan(learn(replace(experience, observations=show(experience.observations))))
+    seen = (
+        true_return(pomdp, visual, 500, seed, show)[0]
+        / true_return(pomdp, plan(pomdp.model()), 500, seed)[0]
+    )
+    return [*shares, seconds, seen]

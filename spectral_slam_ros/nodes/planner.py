@@ -1,0 +1,186 @@
+"""The planner node: plans in each new model in the background, and drives by its camera."""
+
+import math
+import time
+from collections import Counter
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+from std_msgs.msg import Bool, Float64, UInt8MultiArray
+from std_srvs.srv import SetBool
+
+from spectral_slam_ros.arrays import Array
+from spectral_slam_ros.errors import InputError
+from spectral_slam_ros.formats import sensors
+from spectral_slam_ros.formats.adapter import stamp_of
+from spectral_slam_ros.nodes.common import LATCHED, BaseNode, run
+from spectral_slam_ros.nodes.diagnostics import ERROR, OK, WARN, Diagnostics, Status
+from spectral_slam_ros.nodes.lessons import prepare
+from spectral_slam_ros.nodes.motors import Motors
+from spectral_slam_ros.nodes.settings import PlannerSettings
+from spectral_slam_ros.nodes.worker import Worker
+from spectral_slam_ros.planning.agent import Agent
+from spectral_slam_ros.planning.exploration import Explorer
+from spectral_slam_ros.planning.planner import Policy
+from spectral_slam_ros.planning.settings import PlanSettings
+from spectral_slam_ros.psr.robot import EARLY, Robot
+from spectral_slam_ros.psr.settings import RobotSettings
+
+
+class Planner(BaseNode):
+    def __init__(self) -> None:
+        super().__init__("planner")
+        self._settings, self._planning = self.declare(PlannerSettings), self.declare(PlanSettings)
+        body = self.declare(RobotSettings)
+        self._own = self._robot = Robot.of(body)  # the second becomes the model's
+        self._explorer = Explorer(self._own.velocities, self._planning.seed)
+        self._agent: Agent | None = None
+        self._next_model: bytes | None = None
+        self._enabled, self._exploring, self._explored = (
+            self._settings.enabled,
+            self._settings.explore,
+            0,
+        )
+        self._idle_because, self._model_status = "disabled", Status("model", WARN, "none yet")
+        self._step, self._stamp, self._seen, self._reward = 0, -math.inf, -math.inf, 0.0
+        self._dropped = Counter[str]()
+
+        # Subscribed in this order, a reward and a bump are handled before the frame that came with
+        # them.
+        self.follow(body.reward_topic, [sensors.REWARD], self._on_reward, 10)
+        self._motors = Motors(self, self._settings, body.command_topic)
+        self.follow(body.image_topic, sensors.IMAGES, self._on_image, 1)
+        self.create_subscription(UInt8MultiArray, "psr_model", self._on_model, LATCHED)
+        self._values = self.create_publisher(Float64, "~/value", 10)
+        self._collisions = self.create_publisher(Bool, "collision", 10)
+        self.create_service(SetBool, "~/enable", self._on_enable)
+        self.create_service(SetBool, "~/explore", self._on_explore)
+        Diagnostics(self, self._report)
+        self._worker = Worker()
+        self.every(0.02, self._watch)
+
+    def close(self) -> None:
+        self._motors.stop()
+        self._worker.close()
+        time.sleep(0.1)  # for the stop to leave
+
+    def _on_reward(self, message: Float64) -> None:
+        if math.isfinite(message.data):
+            self._reward = max(self._reward, message.data, key=abs)
+        else:
+            self._dropped["a reward is not finite"] += 1
+
+    def _on_image(self, message: Any) -> None:
+        stamp, moving = stamp_of(message) or self.now(), self._motors.command is not None
+        if stamp == self._stamp and moving:  # a frozen camera is no camera
+            return
+        robot = self._own if self._exploring else self._robot
+        step = math.floor(stamp / robot.step_period + EARLY)
+        try:
+            image = sensors.pixels(message) if self._enabled else None
+            self._stamp, self._seen = stamp, time.monotonic()
+            if step != self._step or not moving:
+                self._step = step
+                self._act(image, robot)
+        except InputError as error:
+            self._dropped[str(error)] += 1
+
+    def _act(self, image: Array | None, robot: Robot) -> None:
+        motors, reward, self._reward = self._motors, self._reward, 0.0
+        if image is None or motors.laser_lost:
+            return self._stop("the laser is silent" if self._enabled else self._idle_because)
+        if self._exploring:
+            action = self._explorer.act(motors.bumped or reward < 0)
+            self._explored += 1
+            self._exploring = self._explored != self._settings.explore_steps
+        elif self._agent:
+            reward = robot.rewards(image[None], np.array([reward]), np.array([motors.bumped]))[0]
+            if reward > 0:
+                self._enabled = False
+                return self._stop("at the goal; enable it again to go on")
+            if motors.command is None:
+                self._agent.reset()
+            done = robot.nearest_actions(np.array([motors.command or (0.0, 0.0)]))[0]
+            self._agent.observe(min(done, self._agent.policy.model.choices - 1), image, reward)
+            action = self._agent.act()
+            self._values.publish(Float64(data=self._agent.value()))
+        else:
+            return self._stop("there is no model yet")
+        motors.drive(*robot.velocities[action])
+        if motors.vetoed:
+            self._collisions.publish(Bool(data=True))
+        return None
+
+    def _stop(self, because: str) -> None:
+        self._idle_because = because
+        self._motors.stop()
+
+    def _watch(self) -> None:
+        if self._enabled and time.monotonic() - self._seen > self._settings.sensor_timeout:
+            self._stop("no usable image arrives")
+        self._motors.guard()
+        if (result := self._worker.poll()) is not None:
+            self._adopt(result)
+        if self._next_model is not None and self._worker.idle:
+            self._worker.submit(partial(prepare, self._next_model, self._planning, self._own))
+            self._next_model = None
+
+    def _on_model(self, message: UInt8MultiArray) -> None:
+        self._next_model = bytes(message.data)
+
+    def _adopt(self, result: tuple[Policy, Robot] | str) -> None:
+        if isinstance(result, str):
+            kept = "; the last good one stays" if self._agent else ""
+            self._model_status = Status("model", ERROR, f"refused: {result}{kept}")
+            return
+        policy, self._robot = result
+        self._agent, limits = (
+            Agent(policy),
+            [self._settings.max_speed, self._settings.max_turn_rate],
+        )
+        clipped = (abs(self._robot.velocities) > limits).any()
+        about = policy.model.summary() + "; its speeds are over the limits, and are cut" * bool(
+            clipped
+        )
+        self._model_status = Status(
+            "model", WARN if clipped else OK, about, {"value": policy.value()}
+        )
+
+    def _on_enable(self, request: SetBool.Request, response: SetBool.Response) -> SetBool.Response:
+        self._enabled, self._reward = request.data, 0.0
+        self._stop("waiting for an image" if request.data else "disabled")
+        response.success, response.message = True, "enabled" if request.data else "disabled"
+        return response
+
+    def _on_explore(self, request: SetBool.Request, response: SetBool.Response) -> SetBool.Response:
+        self._exploring, self._explored = request.data, 0
+        response.success = True
+        response.message = (
+            "exploring" if request.data else "following the policy"
+        ) + ", once enabled" * (not self._enabled)
+        return response
+
+    def _report(self) -> Iterator[Status]:
+        values = {
+            "explored": self._explored,
+            **{f"dropped: {cause}": n for cause, n in self._dropped.items()},
+        }
+        if self._motors.command:
+            yield Status(
+                "driver", OK, "exploring" if self._exploring else "driving to the goal", values
+            )
+        else:
+            yield Status(
+                "driver", WARN if self._enabled else OK, f"stopped: {self._idle_because}", values
+            )
+        yield self._model_status
+
+
+def main() -> int:
+    return run(Planner)
+
+
+if __name__ == "__main__":
+    raise SystemExit(main())

@@ -1,0 +1,68 @@
+"""What the learner shows in RViz: the frame that it expects next, and its state space."""
+
+import numpy as np
+from geometry_msgs.msg import Point
+from matplotlib.cm import viridis
+from sensor_msgs.msg import Image
+from std_msgs.msg import ColorRGBA, Float64MultiArray
+from visualization_msgs.msg import Marker, MarkerArray
+
+from spectral_slam_ros.nodes.common import LATCHED, BaseNode
+from spectral_slam_ros.nodes.drawing import WHITE, image_message, marker, replacing
+from spectral_slam_ros.nodes.lessons import Lesson
+from spectral_slam_ros.psr.experience import Experience
+
+FRAME, CENTRE, SIZE = "map", complex(-2.5, 2.25), 0.6  # beside the origin, where the arena is not
+
+
+class PsrDisplay:
+    def __init__(self, node: BaseNode) -> None:
+        self._image = node.create_publisher(Image, "~/predicted_image", 1)
+        self._vector = node.create_publisher(Float64MultiArray, "~/prediction", 1)
+        self._space = node.create_publisher(MarkerArray, "~/state_space", LATCHED)
+        self._here = node.create_publisher(Marker, "~/state", 1)
+        self._lesson: Lesson | None = None
+
+    @property
+    def wanted(self) -> bool:
+        return bool(self._lesson) and any(
+            p.get_subscription_count() for p in (self._image, self._vector, self._here)
+        )
+
+    def show_lesson(self, lesson: Lesson) -> None:
+        self._lesson = lesson
+        if lesson.atlas and lesson.values is not None:
+            cloud = marker(FRAME, "states", 0, Marker.SPHERE_LIST, CENTRE, (SIZE / 8,) * 3, WHITE)
+            shades = viridis(
+                (lesson.values - lesson.values.min()) / (np.ptp(lesson.values) + 1e-12)
+            )
+            cloud.points = [
+                Point(x=x, y=y, z=z) for x, y, z in (SIZE * lesson.atlas.points).tolist()
+            ]
+            cloud.colors = [ColorRGBA(r=r, g=g, b=b, a=a) for r, g, b, a in shades.tolist()]
+            self._space.publish(replacing([cloud]))
+
+    def show_steps(self, recent: Experience, stamp: float) -> None:
+        """The last step's observation, as the model predicted it from those before."""
+        assert self._lesson
+        model, atlas = self._lesson.model, self._lesson.atlas
+        state = model.filter(recent)[-1:]
+        expected = model.expect(state, model.checked(recent.actions[-1:]))[0]
+        if expected.ndim == 3:
+            self._image.publish(image_message(np.clip(expected, 0, 255).astype(np.uint8), stamp))
+        else:
+            self._vector.publish(Float64MultiArray(data=np.ravel(expected).tolist()))
+        if atlas:
+            x, y, z = SIZE * atlas.project(state)[0]
+            self._here.publish(
+                marker(
+                    FRAME,
+                    "state",
+                    0,
+                    Marker.SPHERE,
+                    CENTRE + complex(x, y),
+                    (SIZE / 3,) * 3,
+                    (1.0, 0.2, 0.2),
+                    z=z,
+                )
+            )

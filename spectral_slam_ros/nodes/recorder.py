@@ -1,0 +1,95 @@
+"""The learner's subscriptions, which feed a step cutter in the order that messages were sent."""
+
+import heapq
+import time
+from collections import Counter
+from collections.abc import Callable
+from functools import partial
+from itertools import count
+from typing import Any
+
+from rclpy.subscription import Subscription
+
+from spectral_slam_ros.arrays import Array
+from spectral_slam_ros.errors import InputError
+from spectral_slam_ros.formats import sensors
+from spectral_slam_ros.formats.adapter import stamp_of
+from spectral_slam_ros.nodes.common import BaseNode
+from spectral_slam_ros.psr.settings import RobotSettings
+from spectral_slam_ros.psr.steps import StepCutter
+
+SETTLE = 0.2  # seconds that a message waits for those that were sent before it
+HAS_SENDING_TIME = hasattr(
+    Subscription, "CallbackType"
+)  # from Iron on; on Humble, arrival stands in
+
+
+class Recorder:
+    """Each topic has its own queue, so arrival order is not enough to pair commands with frames."""
+
+    def __init__(self, node: BaseNode, settings: RobotSettings, image_size: int, most: int) -> None:
+        self._node, self.cutter = node, StepCutter(settings.step_period, most)
+        self.observer, self.dropped = sensors.Observer(settings, image_size), Counter[str]()
+        self.latest: Array | None = None  # observation
+        self.heard = Counter[str]()
+        self._waiting: list[tuple[float, int, float, Callable[[], None]]] = []
+        self._order = count()
+        self._follow(
+            settings.image_topic,
+            self.observer.kinds,
+            self._frame,
+            10_000 if settings.sensor_type else 300,
+        )
+        self._follow(settings.command_topic, sensors.COMMANDS, self._command)
+        self._follow(settings.reward_topic, [sensors.REWARD], self._reward)
+        for topic in sensors.COLLISION_TOPICS:
+            self._follow(topic, [sensors.FLAG], self._collision)
+        node.every(SETTLE / 2, self.release)
+
+    def release(self, settle: float = SETTLE) -> None:
+        waiting, due = self._waiting, time.monotonic() - settle
+        while waiting and waiting[0][2] <= due:
+            self._guarded(heapq.heappop(waiting)[3])
+
+    def _follow(
+        self,
+        topic: str,
+        kinds: Any,
+        read: Callable[[Any, float], Callable[[], None]],
+        depth: int = 10_000,
+    ) -> None:
+        def receive(message: Any, sent: float) -> None:
+            self.heard[topic] += 1
+            self._guarded(
+                lambda: heapq.heappush(
+                    self._waiting, (sent, next(self._order), time.monotonic(), read(message, sent))
+                )
+            )
+
+        if HAS_SENDING_TIME:
+            self._node.follow(
+                topic, kinds, lambda m, info: receive(m, info["source_timestamp"] / 1e9), depth
+            )
+        else:
+            self._node.follow(topic, kinds, lambda m: receive(m, time.time()), depth)
+
+    def _guarded(self, work: Callable[[], None]) -> None:
+        try:
+            work()
+        except InputError as error:
+            self.dropped[str(error)] += 1
+
+    def _frame(self, message: Any, sent: float) -> Callable[[], None]:
+        self.latest = self.observer(message)
+        return partial(
+            self.cutter.add_frame, sent, stamp_of(message) or self._node.now(), self.latest
+        )
+
+    def _command(self, message: Any, _: float) -> Callable[[], None]:
+        return partial(self.cutter.add_command, *sensors.velocity(message))
+
+    def _reward(self, message: Any, sent: float) -> Callable[[], None]:
+        return partial(self.cutter.add_outcome, sent, reward=message.data)
+
+    def _collision(self, message: Any, sent: float) -> Callable[[], None]:
+        return partial(self.cutter.add_outcome, sent, blocked=message.data)

@@ -1,0 +1,41 @@
+"""A model's state space in three dimensions, for people to look at (thesis Figure 8.1)."""
+
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+
+from spectral_slam_ros.arrays import Array
+from spectral_slam_ros.planning.simulation import rollout
+from spectral_slam_ros.psr.features import Projection
+from spectral_slam_ros.psr.model import Plannable
+
+
+@dataclass(frozen=True)
+class Atlas:
+    states: Array  # (n, d) that span the space
+    project: Projection  # any state to a point, at about unit size
+
+    @staticmethod
+    def of(model: Plannable) -> "Atlas":
+        linear, rng = model.linear, np.random.default_rng(0)
+        if cells := getattr(model, "cells", None):
+            states, project = (
+                np.eye(len(cells.places)),
+                Projection(np.zeros(1), cells.places[:, :3]),
+            )
+        else:
+            steps = rollout(
+                linear,
+                lambda s: rng.integers(linear.actions, size=len(s)),
+                np.tile(linear.initial, (50, 1)),
+                rng,
+            )
+            states = np.concatenate([states for states, _ in islice(steps, 30)])
+            project = Projection.principal(states, 3, rng)
+        axes = np.pad(project.axes, ((0, 0), (0, 3 - project.axes.shape[1])))
+        return Atlas(states, Projection(project.mean, axes / (project(states).std() + 1e-12)))
+
+    @property
+    def points(self) -> Array:
+        return self.project(self.states)

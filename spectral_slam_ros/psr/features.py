@@ -1,0 +1,154 @@
+"""Feature maps that the learners share."""
+
+import warnings
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+from scipy.cluster.vq import kmeans2
+
+from spectral_slam_ros.arrays import Array
+from spectral_slam_ros.linalg.svd import leading_directions
+from spectral_slam_ros.psr.experience import Experience
+
+SAMPLE = 6000  # rows that are enough for a bandwidth or for principal axes
+
+
+def sample(rows: Array, most: int, rng: np.random.Generator) -> Array:
+    return rows if len(rows) <= most else rows[np.sort(rng.choice(len(rows), most, replace=False))]
+
+
+def median_distance(rows: Array, rng: np.random.Generator) -> float:
+    """Between two different rows: the usual bandwidth of a kernel."""
+    one, two = rng.integers(len(rows), size=(2, 2000))
+    distances = np.linalg.norm(rows[one] - rows[two], axis=1)
+    return float(np.median(distances[distances > 0])) if distances.any() else 1.0
+
+
+def window(values: Array, experience: Experience, offsets: range) -> Array:
+    """For each step, the rows at some offsets from it, side by side. An episode's ends repeat."""
+    steps = np.arange(len(experience))
+    return np.hstack(
+        [values[steps + np.clip(k, -experience.age, experience.remaining)] for k in offsets]
+    )
+
+
+@dataclass(frozen=True)
+class Projection:
+    """An affine map of rows."""
+
+    mean: Array
+    axes: Array
+
+    @staticmethod
+    def principal(rows: Array, most: int, rng: np.random.Generator) -> "Projection":
+        """On to the principal axes that stand out from independent noise in each column."""
+        some = sample(rows, SAMPLE, rng).astype(np.float32)
+        mean = some.mean(axis=0)
+        axes, values = leading_directions((some - mean).T, 2 * most)
+        if not len(values):
+            return Projection(mean, np.zeros((len(mean), 1), np.float32))
+        clear = (values > 1.15 * values[-1]).sum() if len(values) > most else len(values)
+        return Projection(mean, axes[:, : np.clip(clear, 1, most)].astype(np.float32))
+
+    def __call__(self, rows: Array) -> Array:
+        parts = range(0, len(rows), 4096)  # bytes become floats a part at a time
+        return np.concatenate([(rows[i : i + 4096] - self.mean) @ self.axes for i in parts])
+
+
+@dataclass(frozen=True)
+class Fourier:
+    """Random Fourier features, whose inner products approach a Gaussian kernel (thesis 6.4)."""
+
+    frequencies: Array
+
+    @staticmethod
+    def fit(rows: Array, count: int, rng: np.random.Generator, width: float = 1.0) -> "Fourier":
+        """The bandwidth is `width` times the median distance between the rows."""
+        deviation = 1 / (width * median_distance(rows, rng))
+        return Fourier(
+            rng.normal(0, deviation, (rows.shape[1], (count + 1) // 2)).astype(np.float32)
+        )
+
+    def __call__(self, rows: Array) -> Array:
+        phases, half = rows.astype(np.float32) @ self.frequencies, self.frequencies.shape[1]
+        features = np.empty((len(rows), 2 * half), np.float32)
+        np.cos(phases, out=features[:, :half])
+        np.sin(phases, out=features[:, half:])
+        features /= np.sqrt(half)
+        return features
+
+
+@dataclass(frozen=True)
+class Codebook:
+    """Weights on the nearest few of some centres, which fade to nothing at the last of them."""
+
+    centres: Array
+    nearest: int
+
+    @staticmethod
+    def fit(rows: Array, count: int, nearest: int, rng: np.random.Generator) -> "Codebook":
+        """By k-means on the distinct rows, so that a view seen again and again takes one centre."""
+        some = sample(rows, 40 * count, rng).astype(np.float32)
+        some = some[np.unique(some @ rng.random(some.shape[1]), return_index=True)[1]]
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "One of the clusters is empty")
+            centres = kmeans2(some, sample(some, count, rng), iter=4, minit="matrix")[0]
+        return Codebook(centres, min(nearest, len(centres)))
+
+    def weights(self, rows: Array) -> tuple[Array, Array]:
+        """Which centres (n, nearest), the nearest first, and their weights."""
+        parts = [
+            self._weights(rows[i : i + 1024].astype(np.float32)) for i in range(0, len(rows), 1024)
+        ]
+        return np.concatenate([p[0] for p in parts]), np.concatenate([p[1] for p in parts])
+
+    def __call__(self, rows: Array) -> sparse.csr_matrix:
+        index, weights = self.weights(rows)
+        starts = np.arange(len(rows) + 1) * self.nearest
+        return sparse.csr_matrix(
+            (weights.ravel(), index.ravel(), starts), (len(rows), len(self.centres))
+        )
+
+    def _weights(self, rows: Array) -> tuple[Array, Array]:
+        squares = rows @ self._doubled + self._lengths
+        index = np.argpartition(squares, self.nearest - 1, axis=1)[:, : self.nearest]
+        index = np.take_along_axis(
+            index, np.argsort(np.take_along_axis(squares, index, axis=1), axis=1), axis=1
+        )
+        squares = np.take_along_axis(squares, index, axis=1)
+        further = squares - squares[:, :1]
+        weights = np.exp(-2 * further / (further[:, -1:] + 1e-20)) - np.exp(-2) + 1e-6
+        return index, weights / weights.sum(axis=1, keepdims=True)
+
+    @cached_property
+    def _doubled(self) -> Array:
+        return -2 * self.centres.T
+
+    @cached_property
+    def _lengths(self) -> Array:
+        return (self.centres**2).sum(axis=1)
+
+
+@dataclass(frozen=True)
+class KernelCentres:
+    """Thesis 8.3.2: Gaussian kernels on sample rows, whitened, and scaled to sum to one."""
+
+    whiten: Projection
+    centres: Array
+
+    @staticmethod
+    def fit(
+        rows: Array, count: int, rng: np.random.Generator, width: float = 0.4
+    ) -> "KernelCentres":
+        principal = Projection.principal(rows, 12, rng)
+        axes = principal.axes / (principal(sample(rows, SAMPLE, rng)).std(axis=0) + 1e-12)
+        centres = (sample(rows, count, rng) - principal.mean) @ axes
+        bandwidth = np.float32(width * median_distance(centres, rng))
+        return KernelCentres(Projection(principal.mean, axes / bandwidth), centres / bandwidth)
+
+    def __call__(self, rows: Array) -> Array:
+        logs = self.whiten(rows) @ self.centres.T - (self.centres**2).sum(axis=1) / 2
+        kernels = np.exp(np.maximum(logs - logs.max(axis=1, keepdims=True), -30))
+        return kernels / kernels.sum(axis=1, keepdims=True)

@@ -1,0 +1,146 @@
+"""The visual learner: a model to plan in, from pixels, actions and rewards alone."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import ClassVar
+
+import numpy as np
+from scipy.cluster.hierarchy import fcluster, linkage
+from scipy.spatial.distance import pdist
+
+from spectral_slam_ros.arrays import Array
+from spectral_slam_ros.errors import InputError
+from spectral_slam_ros.psr import discrete, kernel_recipe
+from spectral_slam_ros.psr.camera import enlarged, thumbnail_shape, thumbnails
+from spectral_slam_ros.psr.cells import Cells
+from spectral_slam_ros.psr.discrete_model import DiscreteModel
+from spectral_slam_ros.psr.experience import Experience
+from spectral_slam_ros.psr.features import Codebook, Projection, sample
+from spectral_slam_ros.psr.linear import LinearModel
+from spectral_slam_ros.psr.model import Manoeuvres, Plannable
+from spectral_slam_ros.psr.robot import Robot
+from spectral_slam_ros.psr.settings import LearnSettings
+
+COMPONENTS = 24
+MOST_VIEWS = 600
+VIEW_OVERLAP = 10
+MOST_SCENES = 40
+APART = 5.0  # standard deviations between two scenes that are never confused
+
+
+@dataclass(frozen=True)
+class VisualModel(Plannable):
+    """A frame is a mixture of a few typical views.
+
+    One of `cells`, `scenes` and `operators` is set.
+    """
+
+    kind: ClassVar[str] = "visual"
+
+    principal: Projection
+    codebook: Codebook
+    pictures: Array  # (V, H, W, C) each view's mean thumbnail
+    cells: Cells | None = None
+    scenes: DiscreteModel | None = None  # if there are only a few views, and they are symbols
+    operators: LinearModel | None = None  # the thesis's recipe
+    robot: Robot | None = None  # if it was learned on one
+
+    @property
+    def linear(self) -> LinearModel:  # type: ignore[override]
+        core = self.cells or self.scenes
+        return core.linear if core else self.operators  # type: ignore[return-value]
+
+    @property
+    def manoeuvres(self) -> Manoeuvres | None:
+        return self.cells.manoeuvres if self.cells else None
+
+    def encode(self, observations: Array, rewards: Array) -> Array:
+        """Rows of view indices, their weights, and the reward."""
+        small = thumbnails(observations, self.pictures.shape[1:])
+        views, weights = self.codebook.weights(self.principal(small.reshape(len(small), -1)))
+        return np.column_stack([views, weights, rewards])
+
+    def update(self, states: Array, actions: Array, codes: Array) -> Array:
+        nearest, rewards = self.codebook.nearest, codes[:, -1]
+        views, weights = codes[:, :nearest].astype(int), codes[:, nearest:-1]
+        if self.cells:
+            return self.cells.update(states, actions, views, weights, rewards)
+        if self.scenes:
+            return self.scenes.update(states, actions, self.scenes.encode(views[:, 0], rewards))
+        return self.linear.update(states, actions, views, weights)
+
+    def expect(self, states: Array, actions: Array) -> Array:
+        core = self.cells or self.scenes
+        chances = (
+            core.expect(states, actions) if core else self.linear.probabilities(states, actions)
+        )
+        return np.tensordot(chances.astype(np.float32), self.pictures[: chances.shape[1]], 1)
+
+    def predict(
+        self, experience: Experience, horizon: int = 1, states: Array | None = None
+    ) -> Array:
+        return enlarged(
+            super().predict(experience, horizon, states), experience.observations.shape[1:]
+        )
+
+    def summary(self) -> str:
+        if self.cells:
+            count, rank = self.cells.places.shape
+            return f"a visual model of rank {rank}, on {count} cells"
+        return f"{super().summary()}, over {len(self.pictures)} views"
+
+
+def fit(
+    experience: Experience, settings: LearnSettings, progress: Callable[[str], object]
+) -> VisualModel:
+    if not experience.choices:
+        raise InputError(
+            "a visual model needs integer actions; for continuous ones, use --model feature"
+        )
+    if not experience.age.any():
+        raise InputError("every episode is one step long")
+    rng, images = np.random.default_rng(settings.seed), experience.observations
+    progress("finding the views")
+    small = thumbnails(images, thumbnail_shape(images, settings.image_size))
+    pixels = small.reshape(len(small), -1)
+    principal = Projection.principal(pixels, COMPONENTS, rng)
+    frames = principal(pixels)
+    scenes = _scenes(frames, rng) if settings.features == "fourier" else None
+    codebook = scenes or Codebook.fit(frames, min(MOST_VIEWS, len(frames) // 8), VIEW_OVERLAP, rng)
+    views = codebook(frames)
+    sums = sum(
+        views[i : i + 8192].T @ pixels[i : i + 8192].astype(np.float32)
+        for i in range(0, len(pixels), 8192)
+    )
+    pictures = sums / (np.asarray(views.sum(axis=0)).T + 1e-9)
+    model = VisualModel(
+        principal, codebook, pictures.reshape(-1, *small.shape[1:]).astype(np.float32)
+    )
+
+    progress("finding the state space")
+    if scenes:
+        return replace(
+            model,
+            scenes=discrete.fit(
+                replace(experience, observations=views.indices), settings, progress
+            ),
+        )
+    if settings.features == "centres":
+        return replace(model, operators=kernel_recipe.fit(frames, views, experience, settings, rng))
+    return replace(model, cells=Cells.fit(frames, views, experience, settings, rng))
+
+
+def _scenes(frames: Array, rng: np.random.Generator) -> Codebook | None:
+    """The few scenes that the frames are noisy copies of, if they are."""
+    some = sample(frames, 1500, rng).astype(float)
+    tree = linkage(some, "ward")
+    for count in range(min(MOST_SCENES, len(some) // 20), 1, -1):
+        labels = fcluster(tree, count, "maxclust") - 1
+        centres = np.array(
+            [some[labels == label].mean(axis=0) for label in range(labels.max() + 1)]
+        )
+        offsets = (some[labels == label] - centre for label, centre in enumerate(centres))
+        spread = max(np.linalg.norm(own, 2) / np.sqrt(len(own)) for own in offsets)
+        if len(centres) > 1 and pdist(centres).min() > APART * spread:
+            return Codebook(centres.astype(np.float32), 1)
+    return None

@@ -1,0 +1,49 @@
+import numpy as np
+import pytest
+from helpers import parsed
+
+from spectral_slam_ros import load_agent
+from spectral_slam_ros.cli.main import main
+from spectral_slam_ros.sim.pomdp import random_experience
+
+
+def run(*arguments):
+    return main([str(argument) for argument in arguments])
+
+
+def test_plan_a_pomdp_file(tmp_path, capsys):
+    parsed(tmp_path)
+    assert (
+        run(
+            "plan",
+            tmp_path / "model.pomdp",
+            "-o",
+            tmp_path / "policy",
+            "--plot",
+            tmp_path / "values.png",
+        )
+        == 0
+    )
+    assert "standard error" in capsys.readouterr().out
+    assert load_agent(tmp_path / "policy").value() == pytest.approx(19.3716, abs=0.01)
+
+
+def test_learn_plan_and_predict(tmp_path):
+    data, model = tmp_path / "data.npz", tmp_path / "model.npz"
+    experience = random_experience(parsed(tmp_path), 200, 100)
+    np.savez(
+        data,
+        **{
+            name: getattr(experience, name)
+            for name in ("observations", "actions", "rewards", "episode_starts")
+        },
+    )
+    assert run("learn", data, "-o", model) == 0
+    assert run("plan", model, "-o", tmp_path / "policy.npz", "--method", "pbvi") == 0
+    assert run("predict", model, data, "-o", tmp_path / "next.npy", "--horizon", 2) == 0
+    assert load_agent(tmp_path / "policy.npz").act() == 0
+    chances = np.load(tmp_path / "next.npy")
+    assert chances.shape == (20_000, 2)
+    np.testing.assert_allclose(chances.sum(axis=1), 1)
+    assert run("predict", model, data, "-o", tmp_path / "next.npy", "--horizon", 0) == 2
+    assert run("plan", data, "-o", tmp_path / "policy.npz") == 2

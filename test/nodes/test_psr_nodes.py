@@ -1,0 +1,156 @@
+"""The real nodes, each in a process of its own."""
+
+import signal
+from array import array
+
+import numpy as np
+import pytest
+
+pytest.importorskip("rclpy")
+
+from geometry_msgs.msg import Twist, TwistStamped
+from sensor_msgs.msg import Image, LaserScan
+from std_msgs.msg import Bool, Float64, UInt8MultiArray
+from std_srvs.srv import SetBool
+from visualization_msgs.msg import MarkerArray
+
+from spectral_slam_ros import learn, load_model
+from spectral_slam_ros.formats.archive import model_bytes
+from spectral_slam_ros.nodes.common import LATCHED
+from spectral_slam_ros.nodes.drawing import image_message
+from spectral_slam_ros.psr.robot import Robot
+from spectral_slam_ros.psr.settings import RobotSettings
+from spectral_slam_ros.sim.arena import Arena, random_episodes
+from tools.demo_arena import drive, explore_and_learn, status
+
+
+@pytest.fixture(scope="module")
+def model_file():
+    robot = Robot.of(RobotSettings(1.0, np.multiply(RobotSettings.velocities, 0.5).tolist()))
+    return model_bytes(learn(random_episodes(episodes=1500), robot=robot))
+
+
+class Base:
+    """A camera, sensors and a listener to commands."""
+
+    def __init__(self, ros, kind=Twist):
+        self.ros, self.commands, self.time = ros, ros.record("cmd_vel", kind), 100.0
+        kinds = {"image": Image, "reward": Float64, "blocked": Bool, "scan": LaserScan}
+        self.outlets = {
+            topic: ros.node.create_publisher(kind, topic, 10) for topic, kind in kinds.items()
+        }
+        self.models = ros.node.create_publisher(UInt8MultiArray, "psr_model", LATCHED)
+        arena = Arena()
+        arena.xy[:], arena.yaw[:] = 8 + 20j, np.pi / 2  # a clear run to the goal
+        self.frame = arena.images()[0]
+        ros.wait(
+            lambda: (
+                ros.statuses() and all(o.get_subscription_count() for o in self.outlets.values())
+            )
+        )
+        ros.pause(0.5)
+
+    def frames(self, count, period=0.5, **messages):
+        """The speeds that so many frames bring."""
+        self.commands.clear()
+        for _ in range(count):
+            for topic, message in messages.items():
+                self.outlets[topic].publish(message)
+            self.ros.pause(0.01)
+            self.time += period
+            self.outlets["image"].publish(image_message(self.frame, self.time))
+            self.ros.pause(0.04)
+        self.ros.pause(0.1)
+        return self.speeds()
+
+    def speeds(self):
+        twists = [getattr(command, "twist", command) for command in self.commands]
+        return [(twist.linear.x, twist.angular.z) for twist in twists]
+
+    def offer(self, data):
+        self.models.publish(UInt8MultiArray(data=array("B", data)))
+
+
+def test_explore_learn_plan_and_drive(ros, tmp_path):
+    space = ros.record("/psr_learner/state_space", MarkerArray, LATCHED)
+    explore_and_learn(ros, 6000, tmp_path / "model.npz")
+    predicted = ros.record("/psr_learner/predicted_image", Image)
+    assert np.isfinite(drive(ros, 12)).mean() >= 0.5
+    model = load_model(tmp_path / "model.npz")
+    assert (model.manoeuvres.turns.tolist(), model.manoeuvres.ahead, model.robot.step_period) == (
+        [4, 5],
+        0,
+        0.5,
+    )
+    assert len(space[-1].markers[-1].points) == len(model.start())
+    assert predicted[-1].width == 16
+
+
+def test_it_moves_only_when_allowed_and_within_limits(ros):
+    planner = ros.start("planner", max_speed=0.1, max_turn_rate=0.3, stamped=True)
+    base = Base(ros, TwistStamped)
+    assert not base.frames(3)
+    ros.call("/planner/enable", SetBool, data=True)
+    assert not base.frames(3)
+    ros.call("/planner/explore", SetBool, data=True)
+    assert abs(np.array(base.frames(30))).max(axis=0).tolist() == [0.1, 0.3]
+
+    wall = LaserScan(
+        angle_min=-0.1, angle_increment=0.1, range_min=0.05, ranges=[float("nan"), 0.2, 5.0]
+    )
+    for veto in ({"blocked": Bool(data=True)}, {"blocked": Bool(data=False), "scan": wall}):
+        speeds = base.frames(15, **veto)
+        assert len(speeds) >= 15 and max(ahead for ahead, _ in speeds) == 0
+
+    base.commands.clear()
+    ros.pause(2.5)
+    assert base.speeds() == [(0, 0)]
+    assert not base.frames(3)
+    assert base.frames(3, scan=LaserScan())
+    base.commands.clear()
+    assert ros.stop(planner, signal.SIGTERM) == 0
+    ros.wait(lambda: base.commands)
+    assert base.speeds() == [(0, 0)]
+
+
+def test_it_obeys_the_model_keeps_the_last_good_one_and_stops_at_the_goal(ros, model_file):
+    ros.start("planner", enabled=True, sensor_timeout=60)
+    base = Base(ros)
+    base.offer(model_file)
+    ros.wait(lambda: "value" in status(ros, "planner: model"))
+    base.offer(model_file[:-100])
+    ros.wait(lambda: "the last good one stays" in status(ros, "planner: model")["message"])
+
+    base.frames(1, period=1.0)
+    speeds = base.frames(16, period=0.25)
+    assert len(speeds) == 4 and speeds[0][0] == 0.1
+    base.outlets["image"].publish(Image(encoding="rgb8", height=9, width=9))
+    assert base.frames(5, period=1.0, reward=Float64(data=1000.0)) == [(0, 0)]
+    ros.wait(lambda: "at the goal" in status(ros, "planner: driver")["message"])
+    assert status(ros, "planner: driver")["dropped: an image's data does not match its size"] == "1"
+
+    ros.call("/planner/enable", SetBool, data=True)
+    assert base.frames(2, period=1.0)
+    base.commands.clear()
+    ros.call("/planner/enable", SetBool, data=False)
+    ros.pause(0.2)
+    assert base.speeds() == [(0, 0)] and not base.frames(3, period=1.0)
+
+
+def test_a_captured_goal_and_learning_unasked(ros, tmp_path, model_file):
+    (tmp_path / "model.npz").write_bytes(model_file)
+    models = ros.record("psr_model", UInt8MultiArray, LATCHED)
+    ros.start(
+        "psr_learner", "-r", "reward:=unused", model_file=tmp_path / "model.npz", first_lesson=300
+    )
+    ros.wait(lambda: models)
+    assert (
+        not ros.call("/psr_learner/capture_goal").success
+        and not ros.call("/psr_learner/learn").success
+    )
+    ros.start("arena", lockstep=True)
+    ros.wait(lambda: ros.call("/psr_learner/capture_goal").success)
+    ros.start("planner", "-r", "psr_model:=unused", enabled=True, explore=True, explore_steps=400)
+    ros.wait(lambda: "saved" in status(ros, "psr_learner: model")["message"], 60)
+    assert load_model(tmp_path / "model-2.npz").robot.goal.shape == (16, 16, 3)
+    assert (tmp_path / "model.npz").read_bytes() == model_file
