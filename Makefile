@@ -18,4 +18,5 @@ lint: setup
 	tools/run mypy
 
 benchmark: setup
+	tools/run pip install --quiet --editable '.[benchmark]'
 	tools/run python -m benchmarks

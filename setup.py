@@ -32,7 +32,8 @@ setup(
     ],
     extras_require={
         "plaza": ["gtsam>=4.3"],
-        "test": ["evo", "hypothesis", "pytest"],
+        "test": ["evo", "hypothesis", "pytest", "statsmodels"],
+        "benchmark": ["hmmlearn", "nfoursid", "statsmodels"],
         "lint": ["mypy", "ruff", "types-PyYAML", "types-tqdm"],
     },
     entry_points={

@@ -27,7 +27,8 @@ def run(options: Namespace) -> None:
     with Pool() as pool:
         for name, layout in LAYOUTS.items():
             results = pool.starmap(measure, [(layout, options.first_seed + k) for k in range(5)], 1)
-            optimum = np.mean([result["Value iteration on the true pose"][0] for result in results])
+            best = np.array([result["Value iteration on the true pose"][0] for result in results])
+            optimum = best[np.isfinite(best)].mean()
             for driver in results[0]:
                 steps, seconds = (
                     np.array([result[driver][k] for result in results]) for k in (0, 1)

@@ -6,7 +6,15 @@ from pathlib import Path
 from benchmarks import gtsam_peer
 from benchmarks.common import header, row, timed
 from benchmarks.gtsam_peer import Sigmas
-from spectral_slam_ros import BeaconMap, position_error, read_log, read_truth, solve, track
+from spectral_slam_ros import (
+    BeaconMap,
+    SlamSettings,
+    position_error,
+    read_log,
+    read_truth,
+    solve,
+    track,
+)
 from spectral_slam_ros.slam.beacon_map import Beacon
 
 PLAZA, INDOORS = Sigmas((0.01, 0.01, 0.005), 0.55), Sigmas((0.005, 0.005, 0.01), 0.1)
@@ -38,6 +46,10 @@ def measure(source: str | Path, sigmas: Sigmas) -> dict[str, float]:
         "`solve --no-refine`": solve(log, refine=False),
         "`solve --no-refine --beacons`": solve(log, known=survey, refine=False),
         "`track`": tracked,
+        **{
+            f"`track --filter {f}`": track(log, SlamSettings(filter=f))
+            for f in ("nominal", "learned")
+        },
     }
     return {
         **{f"{name}, m": position_error(s.times, s.poses, truth) for name, s in ours.items()},

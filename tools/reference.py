@@ -12,7 +12,7 @@ from spectral_slam_ros.nodes.settings import (
     RangeSlamSettings,
     SimulatorSettings,
 )
-from spectral_slam_ros.planning.settings import PlanSettings
+from spectral_slam_ros.planning.settings import PlanSettings, ValueSettings
 from spectral_slam_ros.psr.settings import LearnSettings, RobotSettings
 from spectral_slam_ros.settings import Settings, describe
 from spectral_slam_ros.sim.arena_settings import ArenaSettings
@@ -31,9 +31,10 @@ GROUPS: dict[type[Settings], tuple[str, list[str]]] = {  # the title, and the co
     SourceSettings: ("Odometry and range topics", ["solve", "track", "convert"]),
     LearnSettings: ("Learning", ["learn"]),
     PlanSettings: ("Planning", ["plan"]),
+    ValueSettings: ("Values", ["value"]),
     RangeSlamSettings: ("Frames, transform and map", []),
     PlayerSettings: ("Playing a log", []),
-    RobotSettings: ("Steps, actions and rewards", ["learn", "predict"]),
+    RobotSettings: ("Steps, actions and rewards", ["learn", "predict", "value"]),
     LearnerSettings: ("When to learn", []),
     PlannerSettings: ("Driving", []),
     SimulatorSettings: ("Running the arena", []),

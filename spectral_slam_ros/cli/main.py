@@ -5,11 +5,11 @@ import sys
 from collections.abc import Sequence
 
 from spectral_slam_ros import __version__
-from spectral_slam_ros.cli import convert, learn, plan, predict, solve, track
+from spectral_slam_ros.cli import convert, learn, plan, predict, solve, track, value
 from spectral_slam_ros.errors import InputError, NotObservable
 from spectral_slam_ros.threads import use_one_thread
 
-COMMANDS = (solve, track, convert, learn, plan, predict)
+COMMANDS = (solve, track, convert, learn, plan, predict, value)
 EXIT_CODES = {InputError: 2, NotObservable: 3}
 
 

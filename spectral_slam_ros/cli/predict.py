@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from spectral_slam_ros.cli.options import add_experience, recording_from
+from spectral_slam_ros.cli.options import add_experience, add_plot, recording_from
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -11,6 +11,9 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument("-o", "--output", type=Path, required=True, metavar="OUT.npy")
     parser.add_argument(
         "--horizon", type=int, default=1, metavar="H", help="row t sees the observations up to t-H"
+    )
+    add_plot(
+        parser, "the error against the horizon, up to H or 10, beside the Mean and Last baselines"
     )
     add_experience(parser)
 
@@ -23,3 +26,8 @@ def run(options: Namespace) -> None:
     predictions = model.predict(experience, options.horizon)
     save_array(options.output, predictions)
     print(f"{len(predictions)} predictions written to {options.output}")
+    if options.plot:
+        from spectral_slam_ros.formats.files import write_bytes
+        from spectral_slam_ros.plots.horizon import error_by_horizon
+
+        write_bytes(options.plot, error_by_horizon(model, experience, max(options.horizon, 10)))

@@ -18,6 +18,8 @@ def ridged(second: Array, ridge: float) -> Array:
 
 def regress(inputs: Array, targets: Array, ridge: float) -> Array:
     """The matrix W for which  inputs @ W  is nearest the targets."""
+    if not inputs.shape[1]:
+        return np.zeros((0, targets.shape[1]))
     return cho_solve(cho_factor(ridged(moment(inputs, inputs), ridge)), moment(inputs, targets))
 
 

@@ -1,7 +1,7 @@
 """Truncated singular value decomposition."""
 
 import numpy as np
-from scipy.linalg import eigh
+from scipy.linalg import eigh, qr
 
 from spectral_slam_ros.arrays import Array
 
@@ -21,3 +21,34 @@ def leading_directions(matrix: Array, most: int) -> tuple[Array, Array]:
     squares, vectors = eigh(matrix @ matrix.T, subset_by_index=(max(size - most, 0), size - 1))
     kept = np.flatnonzero(squares > 500 * np.finfo(squares.dtype).eps * squares[-1])[::-1]
     return vectors[:, kept], np.sqrt(squares[kept])
+
+
+class IncrementalSVD:
+    """The leading part of the SVD of a growing sum of outer products (Brand; thesis 6.3)."""
+
+    def __init__(self, rows: int, columns: int, rank: int) -> None:
+        self.left, self.values, self.right = (
+            np.zeros((rows, 0)),
+            np.zeros(0),
+            np.zeros((columns, 0)),
+        )
+        self._rank = rank
+
+    def add(self, one: Array, two: Array) -> Array:
+        """Add  one.T @ two.  Returns the matrix that takes old right coordinates to new ones."""
+        known = len(self.values)
+        (left, left_parts), (right, right_parts) = (
+            qr(np.vstack([basis.T, new]).T, mode="economic", overwrite_a=True, check_finite=False)
+            for basis, new in ((self.left, one), (self.right, two))
+        )
+        weights = np.append(self.values, np.ones(len(one)))
+        turn_left, values, turn_right = np.linalg.svd(
+            (left_parts * weights) @ right_parts.T, full_matrices=False
+        )
+        kept = slice(self._rank)
+        self.left, self.values, self.right = (
+            left @ turn_left[:, kept],
+            values[kept],
+            right @ turn_right[kept].T,
+        )
+        return turn_right[kept] @ right_parts[:, :known]

@@ -1,6 +1,6 @@
 """The slow work of the learner and planner nodes, as jobs for their background process."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from spectral_slam_ros.arrays import Array
 from spectral_slam_ros.errors import InputError
@@ -11,6 +11,7 @@ from spectral_slam_ros.planning.settings import PlanSettings
 from spectral_slam_ros.psr.experience import Experience
 from spectral_slam_ros.psr.learning import learn
 from spectral_slam_ros.psr.model import Plannable, Predictor
+from spectral_slam_ros.psr.online import OnlineLearner
 from spectral_slam_ros.psr.robot import Robot
 from spectral_slam_ros.psr.settings import LearnSettings
 from spectral_slam_ros.psr.visual import VisualModel
@@ -22,11 +23,25 @@ class Lesson:
     file: bytes
     atlas: Atlas | None = None
     values: Array | None = None  # of the atlas's states
+    learner: OnlineLearner | None = None  # to carry on with
 
 
 def study(experience: Experience, settings: LearnSettings, robot: Robot) -> Lesson | str:
     try:
         return lesson_of(learn(experience, settings, robot=robot))
+    except InputError as error:
+        return str(error)
+
+
+def study_on(
+    learner: OnlineLearner | None, steps: Experience, follows: bool, settings: LearnSettings
+) -> Lesson | str:
+    """Take in the steps since the last lesson."""
+    try:
+        if learner:
+            learner.add(steps, follows)
+        learner = learner or OnlineLearner(steps, settings)
+        return replace(lesson_of(learner.model()), learner=learner)
     except InputError as error:
         return str(error)
 
@@ -48,7 +63,7 @@ def prepare(file: bytes, settings: PlanSettings, own: Robot) -> tuple[Policy, Ro
     try:
         model = model_from_bytes(file)
         if not isinstance(model, VisualModel):
-            raise InputError(f"it is a {model.kind} model, and the planner drives by a visual one")
+            raise InputError(f"its kind is {model.kind}, and the planner drives by a visual model")
         robot = model.robot or own
         if robot.velocities.shape[1:] != (2,) or not robot.step_period > 0:
             raise InputError("its velocities or its step period are damaged")

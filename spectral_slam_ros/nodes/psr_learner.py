@@ -1,7 +1,7 @@
 """The psr_learner node: watches a robot, and publishes models learned in the background."""
 
 from array import array
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from itertools import islice
@@ -15,13 +15,14 @@ from spectral_slam_ros.formats.sensors import read_picture
 from spectral_slam_ros.formats.store import Store
 from spectral_slam_ros.nodes.common import LATCHED, BaseNode, run
 from spectral_slam_ros.nodes.diagnostics import ERROR, OK, WARN, Diagnostics, Status
-from spectral_slam_ros.nodes.lessons import Lesson, lesson_of, study
+from spectral_slam_ros.nodes.lessons import Lesson, lesson_of, study, study_on
 from spectral_slam_ros.nodes.psr_display import PsrDisplay
 from spectral_slam_ros.nodes.recorder import Recorder
 from spectral_slam_ros.nodes.settings import LearnerSettings
 from spectral_slam_ros.nodes.worker import Worker
 from spectral_slam_ros.psr.experience import Experience
 from spectral_slam_ros.psr.learning import FEWEST_STEPS
+from spectral_slam_ros.psr.online import OnlineLearner
 from spectral_slam_ros.psr.robot import Robot
 from spectral_slam_ros.psr.settings import LearnSettings, RobotSettings
 from spectral_slam_ros.psr.steps import experience_of
@@ -45,6 +46,7 @@ class PsrLearner(BaseNode):
             Store(self._settings.model_file, "psr_learner/model.npz"),
         )
         self._status = Status("model", WARN, "none yet")
+        self._online: OnlineLearner | None = None
         self._asked, self._studied, self._shown = False, 0, 0  # the last two are counts of steps
 
         self._models = self.create_publisher(UInt8MultiArray, "psr_model", LATCHED)
@@ -71,24 +73,28 @@ class PsrLearner(BaseNode):
             self._adopt(result)
         settings, count = self._settings, self._recorder.cutter.count
         growth = (settings.growth - 1) * min(self._studied, settings.max_steps)
-        due = settings.first_lesson and count >= max(
-            settings.first_lesson, self._studied + growth, FEWEST_STEPS
-        )
+        wait = settings.first_lesson if self._online or not self._studied else growth
+        due = settings.first_lesson and count >= max(self._studied + wait, FEWEST_STEPS)
         if self._worker.idle and (self._asked or due):
-            self._asked, self._studied = False, count
             try:
-                self._worker.submit(
-                    partial(
-                        study, self._experience(settings.max_steps), self._learning, self._robot
-                    )
-                )
+                self._worker.submit(self._job(count - self._studied))
             except InputError as error:
                 self._adopt(str(error))
+            self._asked, self._studied = False, count
+
+    def _job(self, fresh: int) -> Callable[[], Lesson | str]:
+        steps = self._recorder.cutter.steps
+        if self._learning.model != "online":
+            return partial(study, self._experience(len(steps)), self._learning, self._robot)
+        follows = 0 < fresh <= len(steps) and not steps[-fresh].starts_episode
+        new = self._experience(fresh if self._online else len(steps))
+        return partial(study_on, self._online, new, follows, self._learning)
 
     def _adopt(self, result: Lesson | str) -> None:
         if isinstance(result, str):
             self._status = Status("model", ERROR, f"not learned: {result}")
             return
+        self._online = result.learner
         self._publish(result)
         try:
             about = f"{result.model.summary()}, saved to {self._store.write(result.file)}"

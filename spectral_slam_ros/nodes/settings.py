@@ -61,7 +61,10 @@ class LearnerSettings(Settings):
         1000, "Steps before it first learns unasked; 0 learns only on request", within=(0, 1e9)
     )
     growth: float = setting(
-        1.5, "It learns again when the steps have grown by this factor", within=(1.01, 100)
+        1.5,
+        "It learns again when the steps have grown by this factor; an online model, "
+        "every first_lesson steps",
+        within=(1.01, 100),
     )
     max_steps: int = setting(
         100_000, "Steps that are remembered; older ones are forgotten", within=(100, 2e6)

@@ -47,7 +47,7 @@ class _OutOfTime(Exception):
 def plannable(model: Predictor) -> Plannable:
     if not isinstance(model, Plannable):
         raise InputError(
-            f"a {model.kind} model has no finite set of operators; "
+            f"{model.kind} models have no finite set of operators; "
             "this needs a discrete or visual one"
         )
     return model

@@ -19,3 +19,13 @@ class PlanSettings(Settings):
         0.0, "0 takes the file's, or 0.95 for a learned model", within=(0, 0.99999)
     )
     seed: int = setting(0, "Of all random choices", within=(0, 2**31))
+
+
+@dataclass(frozen=True)
+class ValueSettings(Settings):
+    method: str = setting("pstd", "How to estimate", choices=("pstd", "pstd2", "lstd", "lars-td"))
+    discount: float = setting(0.9, "Of each further step", within=(0, 0.99999))
+    rank: int = setting(
+        20, "Features that PSTD compresses to; LARS-TD selects three times as many", within=(1, 500)
+    )
+    window: int = setting(6, "Steps in a history and in a test", within=(1, 200))

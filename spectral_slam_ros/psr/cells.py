@@ -14,7 +14,13 @@ from scipy import sparse
 from spectral_slam_ros.arrays import Array
 from spectral_slam_ros.linalg.regression import canonical, moment
 from spectral_slam_ros.psr.experience import Experience
-from spectral_slam_ros.psr.features import Codebook, Fourier, median_distance, sample, window
+from spectral_slam_ros.psr.features import (
+    Codebook,
+    Fourier,
+    fading_history,
+    median_distance,
+    sample,
+)
 from spectral_slam_ros.psr.linear import LinearModel
 from spectral_slam_ros.psr.model import Manoeuvres
 from spectral_slam_ros.psr.settings import LearnSettings
@@ -116,8 +122,7 @@ def predictive_states(
     seen = np.hstack([frames, 0.3 * signs[:, None]], dtype=np.float32)
     done = np.eye(experience.choices, dtype=np.float32)[experience.actions] * 0.2
     past = np.hstack(
-        [window(seen, experience, range(-k, 1 - k)) * 0.5**k for k in range(length)]
-        + [window(done, experience, range(-k, 1 - k)) * 0.5**k for k in range(length - 1)]
+        [fading_history(v, experience, n, 0.5) for v, n in ((seen, length), (done, length - 1))]
     )
     past_features, future_features = (
         Fourier.fit(rows, FEATURES, rng, 0.8) for rows in (past, seen)

@@ -61,6 +61,9 @@ class Alphabet:
             raise InputError("the model observes symbols, not measurements")
         return np.where((seen >= 0) & (seen < len(self.labels)), seen, UNKNOWN).astype(int)
 
+    def indicators(self, observations: Array) -> Array:
+        return 1.0 * (self.indices(observations)[:, None] == np.arange(len(self.labels)))
+
     def encode(self, observations: Array, rewards: Array) -> Array:
         """Each observation's symbol with the nearest reward."""
         options = self._options[self.indices(observations)]
@@ -137,8 +140,7 @@ class DiscreteModel(Plannable):
         return f"{super().summary()} ({self.method})"
 
     def targets(self, experience: Experience) -> Array:
-        indices = self.alphabet.indices(experience.observations)
-        return 1.0 * (indices[:, None] == np.arange(len(self.alphabet.labels)))
+        return self.alphabet.indicators(experience.observations)
 
     def score(self, experience: Experience) -> float:
         """The mean log-probability of a step's observation and reward."""

@@ -1,6 +1,6 @@
 """What a robot did and saw."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
 
@@ -106,6 +106,15 @@ class Experience:
         firsts = np.flatnonzero(self.age % width == 0)
         offsets = np.arange(min(width, self.age.max() + 1))
         return np.where(offsets <= self.remaining[firsts, None], firsts[:, None] + offsets, -1)
+
+    def then(self, later: "Experience", follows: bool) -> "Experience":
+        """These steps, then others, which may carry on the last episode."""
+        arrays = [
+            np.concatenate([getattr(self, f.name), getattr(later, f.name)]) for f in fields(self)
+        ]
+        joined = Experience(*arrays)
+        joined.episode_starts[len(self)] = not follows
+        return joined
 
     def cut(self, length: int) -> "Experience":
         """The same steps in episodes of at most this length, which can be filtered together."""

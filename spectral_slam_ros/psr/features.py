@@ -34,6 +34,14 @@ def window(values: Array, experience: Experience, offsets: range) -> Array:
     )
 
 
+def fading_history(values: Array, experience: Experience, length: int, fading: float) -> Array:
+    """For each step, its row and those before it, each counting `fading` times the next."""
+    none = [values[:, :0]]
+    return np.hstack(
+        none + [window(values, experience, range(-k, 1 - k)) * fading**k for k in range(length)]
+    )
+
+
 @dataclass(frozen=True)
 class Projection:
     """An affine map of rows."""

@@ -21,7 +21,9 @@ def model_class(kind: str) -> type[Predictor]:
 
 
 def suited_kind(experience: Experience) -> str:
-    return "visual" if experience.has_images else "discrete"
+    if experience.choices and experience.has_images:
+        return "visual"
+    return "discrete" if experience.choices and experience.has_symbols else "feature"
 
 
 def learn(

@@ -8,6 +8,7 @@ import numpy as np
 
 from spectral_slam_ros.arrays import Array
 from spectral_slam_ros.errors import InputError
+from spectral_slam_ros.psr.camera import enlarged
 from spectral_slam_ros.psr.experience import Experience
 from spectral_slam_ros.psr.linear import LinearModel
 
@@ -80,7 +81,12 @@ class Predictor(ABC):
                 going = unseen >= back
                 ahead[going] = self.advance(ahead[going], actions[steps[going] - back])
             parts.append(self.expect(ahead, actions[steps]))
-        return np.concatenate(parts)
+        expected, shape = np.concatenate(parts), experience.observations.shape[1:]
+        return (
+            enlarged(expected, shape)
+            if expected.ndim == 4 and expected.shape[1:] != shape
+            else expected
+        )
 
     def simulate(self, actions: Array, state: Array | None = None) -> Array:
         """The observations expected along a sequence of actions, with none seen."""
@@ -96,7 +102,7 @@ class Predictor(ABC):
         return -float(np.mean((self.predict(experience).reshape(targets.shape) - targets) ** 2))
 
     def summary(self) -> str:
-        return f"a {self.kind} model with a state of {len(self.start())}"
+        return f"a model of kind {self.kind}, with a state of {len(self.start())}"
 
     def rehearse(self) -> None:
         """Take one step of each kind. That raises if the model's arrays do not fit together."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from spectral_slam_ros.errors import InputError
 from spectral_slam_ros.settings import Settings, setting
 
-KINDS = ("visual", "discrete")
+KINDS = ("visual", "discrete", "feature", "kernel", "online", "kalman")
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,10 @@ class LearnSettings(Settings):
         "visual: random Fourier features, or the thesis's recipe",
         choices=("fourier", "centres"),
     )
+    feature_count: int = setting(
+        0, "feature, online: random Fourier features; 0 chooses", within=(0, 1e6)
+    )
+    stable: bool = setting(True, "kalman: keep the dynamics stable")
     image_size: int = setting(
         16, "Images are averaged down to at most this many pixels a side", within=(1, 48)
     )

@@ -11,7 +11,7 @@ from scipy.spatial.distance import pdist
 from spectral_slam_ros.arrays import Array
 from spectral_slam_ros.errors import InputError
 from spectral_slam_ros.psr import discrete, kernel_recipe
-from spectral_slam_ros.psr.camera import enlarged, thumbnail_shape, thumbnails
+from spectral_slam_ros.psr.camera import thumbnail_shape, thumbnails
 from spectral_slam_ros.psr.cells import Cells
 from spectral_slam_ros.psr.discrete_model import DiscreteModel
 from spectral_slam_ros.psr.experience import Experience
@@ -75,13 +75,6 @@ class VisualModel(Plannable):
             core.expect(states, actions) if core else self.linear.probabilities(states, actions)
         )
         return np.tensordot(chances.astype(np.float32), self.pictures[: chances.shape[1]], 1)
-
-    def predict(
-        self, experience: Experience, horizon: int = 1, states: Array | None = None
-    ) -> Array:
-        return enlarged(
-            super().predict(experience, horizon, states), experience.observations.shape[1:]
-        )
 
     def summary(self) -> str:
         if self.cells:

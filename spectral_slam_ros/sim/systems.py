@@ -1,8 +1,12 @@
 """Small dynamical systems from the thesis's experiments."""
 
+import math
+
 import numpy as np
+from scipy.linalg import solve_discrete_are
 
 from spectral_slam_ros.arrays import Array
+from spectral_slam_ros.linalg.stability import spectral_radius
 from spectral_slam_ros.psr.experience import Experience
 
 # Thesis 6.5.1, after Siddiqi et al.: four states, two observations, and transitions of rank 3.
@@ -29,3 +33,73 @@ def markov_chain(moves: Array, steps: int, seed: int) -> Array:
 
 def reduced_rank_hmm(steps: int, seed: int) -> Experience:
     return Experience.of(markov_chain(REDUCED_RANK_MOVES, steps, seed) % 2)
+
+
+def driven_pendulum(
+    steps: int, seed: int, torque: float = 8.0, hold: int = 1, damping: float = 0.5
+) -> Experience:
+    """Ten steps a second under random, held torques, seen by its bob's noisy x and y."""
+    rng, angle, rate, angles = np.random.default_rng(seed), 0.0, 0.0, np.empty(steps)
+    torques = rng.uniform(-torque, torque, steps).repeat(hold)[:steps]
+    for step, push in enumerate(torques.tolist()):
+        for _ in range(5):
+            rate += 0.02 * (push - 9.81 * math.sin(angle) - damping * rate)
+            angle += 0.02 * rate
+        angles[step] = angle
+    bob = np.column_stack([np.sin(angles), -np.cos(angles)])
+    return Experience.of(bob + rng.normal(0, 0.05, bob.shape), torques)
+
+
+def linear_system(steps: int, seed: int, system: int = 0) -> tuple[Experience, Array]:
+    """Four states, two inputs and two outputs; also the true Kalman filter's predictions."""
+    rng = np.random.default_rng(system)
+    dynamics, inputs, outputs = (
+        rng.normal(size=(4, 4)),
+        rng.normal(size=(4, 2)),
+        rng.normal(size=(2, 4)),
+    )
+    dynamics *= 0.95 / spectral_radius(dynamics)
+    spread = solve_discrete_are(dynamics.T, outputs.T, 0.09 * np.eye(4), 0.25 * np.eye(2))
+    gain = spread @ outputs.T @ np.linalg.inv(outputs @ spread @ outputs.T + 0.25 * np.eye(2))
+    rng, state, belief = np.random.default_rng([system, seed]), np.zeros(4), np.zeros(4)
+    actions, seen, predicted = (
+        rng.normal(size=(steps, 2)),
+        rng.normal(0, 0.5, (steps, 2)),
+        np.empty((steps, 2)),
+    )
+    for step, push in enumerate(actions @ inputs.T):
+        state, belief = dynamics @ state + push + rng.normal(0, 0.3, 4), dynamics @ belief + push
+        seen[step] += outputs @ state
+        predicted[step] = outputs @ belief
+        belief += gain @ (seen[step] - predicted[step])
+    return Experience.of(seen, actions), predicted
+
+
+def dynamic_texture(frames: int, seed: int) -> Experience:
+    """Ripples that swell, as rising steam does. Least squares finds them unstable."""
+    rng, (time, y, x) = np.random.default_rng(seed), np.indices((frames, 32, 32))
+    waves = (
+        np.exp(rng.normal(0.004, 0.006) * time)
+        * np.sin(rng.normal(0, 0.5) * x + rng.normal(0, 0.5) * y + rng.uniform(0, 0.6) * time)
+        / (1 + k / 4)
+        for k in range(30)
+    )
+    return Experience.of(sum(waves) + rng.normal(0, 0.3, time.shape))
+
+
+def reduced_rank_values(observations: Array, discount: float) -> Array:
+    """The exact value after each step of `reduced_rank_hmm`, if observation 0 pays 1 (9.4.1)."""
+    moves, pays = (
+        REDUCED_RANK_MOVES / REDUCED_RANK_MOVES.sum(axis=1, keepdims=True),
+        np.array([1, 0, 1, 0]),
+    )
+    ahead, belief, values = (
+        moves @ np.linalg.solve(np.eye(4) - discount * moves, pays),
+        np.full(4, 0.25),
+        [],
+    )
+    for seen in observations:
+        belief = belief @ moves * (pays != seen)
+        belief /= belief.sum()
+        values.append(belief @ ahead)
+    return np.array(values)

@@ -27,6 +27,7 @@ class Belief:
     moved: dict[str, float]
     heights: dict[str, float]  # above the floor, where given
     tag_height: float
+    motion: Array | None = None  # a learned motion model, for the filter that uses one
 
     def pose(self, time: float) -> Path:
         return Path(np.array([time]), np.array([self.xy]), np.array([self.yaw]))

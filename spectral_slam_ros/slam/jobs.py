@@ -7,6 +7,7 @@ import numpy as np
 from spectral_slam_ros.errors import NotObservable
 from spectral_slam_ros.slam.estimation import Answer, estimate
 from spectral_slam_ros.slam.fitting import FEWEST_RANGES
+from spectral_slam_ros.slam.lifted_filter import identify
 from spectral_slam_ros.slam.localization import HEADING_DEVIATION, locate
 from spectral_slam_ros.slam.log import RangeLog
 from spectral_slam_ros.slam.noise import Noise
@@ -43,8 +44,15 @@ class Solve(Job):
 
     trail: Path | None = None
     parameters: Parameters | None = None
+    identifies: bool = False  # whether to learn the robot's motion model too
 
     def answer(self, drive: Path, readings: Readings) -> Answer:
+        answer = self._solved(drive, readings)
+        if self.identifies:
+            answer.belief.motion = identify(answer.belief, drive, drive.through(answer.keys))
+        return answer
+
+    def _solved(self, drive: Path, readings: Readings) -> Answer:
         if self.trail is None:
             return self._first_fix(drive, readings)
         path = drive.through(self.trail)

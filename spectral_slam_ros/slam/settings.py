@@ -21,6 +21,11 @@ class SlamSettings(Settings):
     beacon_heights: tuple[str, ...] = setting(
         (), "Known heights above the floor, each as ID=HEIGHT; others are estimated", "m"
     )
+    filter: str = setting(
+        "joint",
+        "The tracker's filter: over pose and map, or the thesis's with either motion model",
+        choices=("joint", "nominal", "learned"),
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()

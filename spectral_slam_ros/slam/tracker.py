@@ -20,6 +20,7 @@ from spectral_slam_ros.slam.health import Health
 from spectral_slam_ros.slam.history import Poses
 from spectral_slam_ros.slam.intake import Intake
 from spectral_slam_ros.slam.jobs import LOCATED, Job, Locate, Outcome, Solve
+from spectral_slam_ros.slam.lifted_filter import LiftedFilter
 from spectral_slam_ros.slam.parameters import GYRO_BIAS, Prior
 from spectral_slam_ros.slam.path import Path
 from spectral_slam_ros.slam.settings import SlamSettings
@@ -173,9 +174,12 @@ class Tracker:
     def _solve(self) -> Job:
         belief, ids = self.belief, tuple(self.intake.index)
         log, prior = self.intake.history.log(ids), Prior.of(ids, self._prior_map, self.settings)
+        learns = self.settings.filter == "learned"
         if belief is None or len(self.trail) < 2:
-            return Solve(log, prior, None)
-        return Solve(log, prior, belief.noise, self.trail.path(), belief.parameters.extended(ids))
+            return Solve(log, prior, None, identifies=learns)
+        return Solve(
+            log, prior, belief.noise, self.trail.path(), belief.parameters.extended(ids), learns
+        )
 
     def _observe(self, time: float, sight: Sight, kept: bool) -> None:
         self._fresh += kept
@@ -194,7 +198,8 @@ class Tracker:
 
     def _restart(self, answer: Answer, backlog: list[Step | Sight]) -> None:
         before, belief, keys = self.belief, answer.belief, answer.keys
-        self._filter = Filter(belief)
+        kind = Filter if self.settings.filter == "joint" else LiftedFilter
+        self._filter = kind(belief)
         for event in backlog:
             if isinstance(event, Step):
                 self._filter.predict(event)
@@ -205,7 +210,7 @@ class Tracker:
         if not before and odometry and not self.known.beacons:  # so that the pose does not jump
             motion = Motion.between(belief.xy, belief.yaw, odometry.xy, odometry.yaw)
             belief.move(motion)
-            keys = keys.moved(motion)
+            self._filter, keys = kind(belief), keys.moved(motion)
         if answer.method == LOCATED and before:
             settled = self._prior_map.beacons or len(self.intake.history.ranges) > SETTLED
             if self.localize or (settled and not _could_drift(before, belief)):

@@ -5,6 +5,7 @@ from helpers import parsed
 from spectral_slam_ros import load_agent
 from spectral_slam_ros.cli.main import main
 from spectral_slam_ros.sim.pomdp import random_experience
+from spectral_slam_ros.sim.systems import driven_pendulum
 
 
 def run(*arguments):
@@ -47,3 +48,27 @@ def test_learn_plan_and_predict(tmp_path):
     np.testing.assert_allclose(chances.sum(axis=1), 1)
     assert run("predict", model, data, "-o", tmp_path / "next.npy", "--horizon", 0) == 2
     assert run("plan", data, "-o", tmp_path / "policy.npz") == 2
+
+
+@pytest.mark.parametrize("kind", ["auto", "kalman", "kernel", "online"])
+def test_vector_models_from_a_table(tmp_path, kind):
+    swing, table = driven_pendulum(600, 0), tmp_path / "run.csv"
+    rows = np.column_stack([swing.actions, swing.observations, swing.observations[:, 1]])
+    np.savetxt(table, rows, delimiter=",", header="action,x,y,reward", comments="")
+    assert run("learn", table, "-o", tmp_path / "model.npz", "--model", kind) == 0
+    assert (
+        run(
+            "predict",
+            tmp_path / "model.npz",
+            table,
+            "-o",
+            tmp_path / "next.npy",
+            "--plot",
+            tmp_path / "errors.png",
+        )
+        == 0
+    )
+    assert (np.load(tmp_path / "next.npy") - swing.observations).std() < 0.15
+    assert run("plan", tmp_path / "model.npz", "-o", tmp_path / "policy.npz") == 2
+    assert run("value", table, "-o", tmp_path / "values.npy", "--discount", 0.5) == 0
+    assert np.load(tmp_path / "values.npy").mean() == pytest.approx(2 * rows[:, 3].mean(), rel=0.1)

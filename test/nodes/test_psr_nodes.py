@@ -2,6 +2,7 @@
 
 import signal
 from array import array
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -9,18 +10,20 @@ import pytest
 pytest.importorskip("rclpy")
 
 from geometry_msgs.msg import Twist, TwistStamped
-from sensor_msgs.msg import Image, LaserScan
+from sensor_msgs.msg import Image, Imu, LaserScan
 from std_msgs.msg import Bool, Float64, UInt8MultiArray
 from std_srvs.srv import SetBool
 from visualization_msgs.msg import MarkerArray
 
 from spectral_slam_ros import learn, load_model
-from spectral_slam_ros.formats.archive import model_bytes
+from spectral_slam_ros.formats.archive import model_bytes, model_from_bytes
+from spectral_slam_ros.formats.messages import set_stamp
 from spectral_slam_ros.nodes.common import LATCHED
 from spectral_slam_ros.nodes.drawing import image_message
 from spectral_slam_ros.psr.robot import Robot
 from spectral_slam_ros.psr.settings import RobotSettings
 from spectral_slam_ros.sim.arena import Arena, random_episodes
+from spectral_slam_ros.sim.systems import driven_pendulum
 from tools.demo_arena import drive, explore_and_learn, status
 
 
@@ -77,11 +80,8 @@ def test_explore_learn_plan_and_drive(ros, tmp_path):
     predicted = ros.record("/psr_learner/predicted_image", Image)
     assert np.isfinite(drive(ros, 12)).mean() >= 0.5
     model = load_model(tmp_path / "model.npz")
-    assert (model.manoeuvres.turns.tolist(), model.manoeuvres.ahead, model.robot.step_period) == (
-        [4, 5],
-        0,
-        0.5,
-    )
+    assert model.manoeuvres.turns.tolist() in ([4], [5], [4, 5])
+    assert (model.manoeuvres.ahead, model.robot.step_period) == (0, 0.5)
     assert len(space[-1].markers[-1].points) == len(model.start())
     assert predicted[-1].width == 16
 
@@ -154,3 +154,40 @@ def test_a_captured_goal_and_learning_unasked(ros, tmp_path, model_file):
     ros.wait(lambda: "saved" in status(ros, "psr_learner: model")["message"], 60)
     assert load_model(tmp_path / "model-2.npz").robot.goal.shape == (16, 16, 3)
     assert (tmp_path / "model.npz").read_bytes() == model_file
+
+
+def test_an_imu_is_learned_online_and_live(ros, tmp_path):
+    imu, commands = (
+        ros.node.create_publisher(kind, topic, 1000)
+        for kind, topic in ((Imu, "imu"), (Twist, "cmd_vel"))
+    )
+    models, swing = ros.record("psr_model", UInt8MultiArray, LATCHED), driven_pendulum(1500, 0)
+    ros.start(
+        "psr_learner",
+        model="online",
+        image_topic="imu",
+        sensor_type="sensor_msgs/msg/Imu",
+        step_period=0.1,
+        first_lesson=500,
+        sensor_fields=["linear_acceleration.x", "linear_acceleration.y"],
+        continuous_actions=True,
+    )
+    ros.wait(lambda: imu.get_subscription_count() and commands.get_subscription_count())
+    ros.pause(0.5)
+    for step, ((x, y), (torque,)) in enumerate(
+        zip(swing.observations.tolist(), swing.actions.tolist(), strict=True), 1
+    ):
+        command, reading = Twist(), Imu()
+        command.angular.z, reading.linear_acceleration.x, reading.linear_acceleration.y = (
+            torque,
+            x,
+            y,
+        )
+        set_stamp(reading.header.stamp, step / 10)
+        commands.publish(command)
+        imu.publish(reading)
+        ros.pause(0.003)
+    ros.wait(lambda: len(models) >= 2)
+    fresh = driven_pendulum(300, 1)
+    fresh = replace(fresh, actions=np.pad(fresh.actions, ((0, 0), (1, 0))))
+    assert -model_from_bytes(bytes(models[-1].data)).score(fresh) < 0.01

@@ -1,0 +1,27 @@
+"""Estimate the discounted reward that follows each step of some experience."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from spectral_slam_ros.cli.options import (
+    add_experience,
+    add_settings,
+    recording_from,
+    settings_from,
+)
+from spectral_slam_ros.planning.settings import ValueSettings
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument("-o", "--output", type=Path, required=True, metavar="OUT.npy")
+    add_settings(parser, "estimating", ValueSettings)
+    add_experience(parser)
+
+
+def run(options: Namespace) -> None:
+    from spectral_slam_ros.formats.experiences import save_array
+    from spectral_slam_ros.planning.valuation import estimate_values
+
+    values = estimate_values(recording_from(options)[0], settings_from(options, ValueSettings))
+    save_array(options.output, values)
+    print(f"{len(values)} values written to {options.output}")

@@ -1,0 +1,103 @@
+"""Temporal-difference learning of a value function that is linear in features (chapter 9).
+
+Each method takes moments and returns the weights. The first feature should be a constant.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from spectral_slam_ros.arrays import Array
+from spectral_slam_ros.linalg.regression import moment, ridged
+from spectral_slam_ros.linalg.svd import leading_directions
+
+RIDGE = 1e-6
+
+
+@dataclass(frozen=True)
+class Moments:
+    """Each against the features of the history, which serve as instruments."""
+
+    history: Array  # (H, H)
+    next_history: Array  # (H, H), discounted
+    reward: Array  # (H,)
+    future: Array  # (F, H)
+    next_future: Array  # (F, H), discounted
+
+    @staticmethod
+    def of(
+        history: Array,
+        next_history: Array,
+        rewards: Array,
+        future: Array,
+        next_future: Array,
+        discount: float,
+    ) -> "Moments":
+        pairs = history, next_history, rewards, future, next_future
+        own, following, reward, ahead, further = (moment(values, history) for values in pairs)
+        return Moments(own, discount * following, reward, ahead, discount * further)
+
+
+def lstd(moments: Moments, ridge: float = RIDGE) -> Array:
+    """Least-squares TD on all the features (9.2.1)."""
+    return np.linalg.solve(
+        (ridged(moments.history, ridge) - moments.next_history).T, moments.reward
+    )
+
+
+def pstd(moments: Moments, rank: int, ridge: float = RIDGE) -> Array:
+    """LSTD on the few combinations of features that best predict the future (Eq. 9.14)."""
+    compress, _ = _compression(moments, rank, ridge)
+    return _through(compress, compress @ (moments.history - moments.next_history), moments)
+
+
+def pstd2(moments: Moments, rank: int, ridge: float = RIDGE) -> Array:
+    """The same, with the next state read off the shifted future, not the next history (9.3.5)."""
+    compress, axes = _compression(moments, rank, ridge)
+    return _through(compress, axes.T @ (moments.future - moments.next_future), moments)
+
+
+def lars_td(moments: Moments, most: int) -> Array:
+    """Kolter and Ng's LARS-TD: the L1-regularized fixed point with so many features."""
+    scale = np.sqrt(np.maximum(moments.history.diagonal(), 1e-300))
+    system = (ridged(moments.history, RIDGE) - moments.next_history).T / scale / scale[:, None]
+    weights, residual = np.zeros(len(scale)), moments.reward / scale
+    active, level = [int(np.argmax(abs(residual)))], abs(residual).max()
+    for _ in range(20 * most):
+        direction = np.linalg.lstsq(
+            system[np.ix_(active, active)], np.sign(residual[active]), rcond=None
+        )[0]
+        change = system[:, active] @ direction
+        with np.errstate(divide="ignore", invalid="ignore"):
+            joins = np.stack([(residual - level) / (change - 1), (residual + level) / (change + 1)])
+            leaves = -weights[active] / direction
+        joins[:, active] = np.inf
+        joins, leaves = (
+            np.where(steps > 1e-12 * level, steps, np.inf) for steps in (joins, leaves)
+        )
+        step = min(joins.min(), leaves.min(), level)
+        weights[active] += step * direction
+        residual, level = residual - step * change, level - step
+        if step == leaves.min() and len(active) > 1:
+            weights[active.pop(int(np.argmin(leaves)))] = 0
+        elif level <= 0 or len(active) >= most:
+            break
+        else:
+            active.append(int(np.argmin(joins.min(axis=0))))
+    return weights / scale
+
+
+def _compression(moments: Moments, rank: int, ridge: float) -> tuple[Array, Array]:
+    """Reduced-rank regression from histories to futures (Eqs. 9.7 to 9.10)."""
+    root = np.linalg.cholesky(ridged(moments.history, ridge))
+    weighted = np.linalg.solve(root, moments.future.T).T
+    axes = leading_directions(weighted, rank)[0]
+    return np.linalg.solve(root.T, weighted.T @ axes).T, axes
+
+
+def _through(compress: Array, bellman: Array, moments: Moments) -> Array:
+    """The thesis's pseudo-inverse depends on how the features are scaled. This projects instead."""
+    return (
+        compress.T
+        @ np.linalg.lstsq((bellman @ compress.T).T, compress @ moments.reward, rcond=None)[0]
+    )

@@ -1,0 +1,80 @@
+"""The value of each step of some experience, under the policy that gathered it."""
+
+import numpy as np
+
+from spectral_slam_ros.arrays import Array
+from spectral_slam_ros.errors import InputError
+from spectral_slam_ros.planning import td
+from spectral_slam_ros.planning.settings import ValueSettings
+from spectral_slam_ros.psr.experience import Experience
+from spectral_slam_ros.psr.features import Fourier, fading_history, sample, window
+from spectral_slam_ros.psr.learning import FEWEST_STEPS
+from spectral_slam_ros.psr.settings import LearnSettings
+from spectral_slam_ros.psr.signals import Signals
+
+FEATURES, MOST_STEPS = 400, 100_000
+FADING = 0.8  # of each step's weight in a history
+
+
+def estimate_values(experience: Experience, settings: ValueSettings | None = None) -> Array:
+    """Row t is the expected discounted sum of the rewards after step t, given the data up to t.
+
+    The end of an episode cuts the record short; it does not end the rewards.
+    """
+    settings, rng = settings or ValueSettings(), np.random.default_rng(0)
+    steps = sample(np.flatnonzero(experience.remaining > 0), MOST_STEPS, rng)
+    if len(steps) < FEWEST_STEPS or not experience.rewards.any():
+        raise InputError(f"values need rewards, and {FEWEST_STEPS} steps that have a next one")
+    signals, rewards = Signals.fit(experience, LearnSettings()), experience.rewards
+    paid = ((rewards - rewards.mean()) / (rewards.std() or 1))[:, None]
+    seen = np.hstack([signals.observations(experience.observations), paid])
+    both, length = np.hstack([seen, signals.actions(experience.actions) / 2]), settings.window
+    pasts = fading_history(both, experience, length, FADING)
+    fourier = Fourier.fit(pasts, min(FEATURES, len(steps) // 10), rng)
+
+    def history(at: Array) -> Array:
+        return np.column_stack([np.ones(len(at)), pasts[at], fourier(pasts[at])])
+
+    # Rewards are weighted up, and summed far ahead, so that the compression is value-directed.
+    length = min(length, max(int(np.median(experience.remaining)) // 2, 1))
+    futures = window(np.hstack([seen / 3, paid]), experience, range(1, length + 1))
+    curves = Fourier.fit(futures, 100, rng)
+
+    def future(at: Array) -> Array:
+        return np.column_stack([np.full(len(at), 3.0), futures[at], curves(futures[at])])
+
+    whole = steps[experience.remaining[steps] > length]
+    steps = whole if len(whole) >= FEWEST_STEPS else steps
+    parts = [
+        (
+            len(at),
+            td.Moments.of(
+                history(at),
+                history(at + 1),
+                rewards[at + 1],
+                future(at),
+                future(at + 1),
+                settings.discount,
+            ),
+        )
+        for at in np.array_split(steps, len(steps) // 8192 + 1)
+    ]
+    moments = td.Moments(
+        *(
+            np.sum([n * getattr(m, name) for n, m in parts], axis=0) / len(steps)
+            for name in td.Moments.__annotations__
+        )
+    )
+    ridge = 1 / len(steps)
+    weights = {
+        "pstd": lambda: td.pstd(moments, settings.rank, ridge),
+        "pstd2": lambda: td.pstd2(moments, settings.rank, ridge),
+        "lstd": lambda: td.lstd(moments, ridge),
+        "lars-td": lambda: td.lars_td(moments, 3 * settings.rank),
+    }[settings.method]()
+    return np.concatenate(
+        [
+            history(at) @ weights
+            for at in np.array_split(np.arange(len(pasts)), len(pasts) // 8192 + 1)
+        ]
+    )

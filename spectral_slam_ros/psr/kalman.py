@@ -1,0 +1,133 @@
+"""Spectral learning of a constant-covariance Kalman filter (chapter 2), with inputs added."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+from scipy.linalg import solve_discrete_are
+
+from spectral_slam_ros.arrays import Array
+from spectral_slam_ros.errors import InputError
+from spectral_slam_ros.linalg.regression import canonical, moment, regress, ridged
+from spectral_slam_ros.linalg.stability import spectral_radius, stabilize
+from spectral_slam_ros.psr.experience import Experience
+from spectral_slam_ros.psr.features import window
+from spectral_slam_ros.psr.settings import LearnSettings
+from spectral_slam_ros.psr.signals import Signals, VectorModel
+
+WINDOW, MOST_RANK = 12, 40
+SAMPLES_A_FEATURE = 8
+TINY = 1e-9
+
+
+@dataclass(frozen=True)
+class KalmanModel(VectorModel):
+    """y = C x + D u + e,  then  x' = A x + B u + K e."""
+
+    kind: ClassVar[str] = "kalman"
+
+    dynamics: Array  # A
+    inputs: Array  # B
+    outputs: Array  # C
+    direct: Array  # D
+    gain: Array  # K
+
+    def start(self) -> Array:
+        return np.zeros(len(self.dynamics))
+
+    def advance(self, states: Array, actions: Array) -> Array:
+        return states @ self.dynamics.T + self.signals.actions(actions) @ self.inputs.T
+
+    def update(self, states: Array, actions: Array, codes: Array) -> Array:
+        return (
+            self.advance(states, actions) + (codes - self._expected(states, actions)) @ self.gain.T
+        )
+
+    def expect(self, states: Array, actions: Array) -> Array:
+        return self.signals.decode(self._expected(states, actions))
+
+    def _expected(self, states: Array, actions: Array) -> Array:
+        return states @ self.outputs.T + self.signals.actions(actions) @ self.direct.T
+
+
+def fit(
+    experience: Experience, settings: LearnSettings, progress: Callable[[str], object]
+) -> KalmanModel:
+    signals = Signals.fit(experience, settings)
+    seen, done = (
+        signals.observations(experience.observations).astype(float),
+        signals.actions(experience.actions),
+    )
+    progress("finding the state space")
+    states, steps = state_sequence(seen, done, experience, settings)
+    size, both = states.shape[1], np.hstack([states[steps], done[steps]])
+    following = states[steps + 1]
+    sensing, dynamics = (
+        regress(both, seen[steps], TINY).T,
+        regress(both, following, TINY).T[:, :size],
+    )
+
+    unforced = states[steps] - done[steps] @ regress(done[steps], states[steps], TINY)
+    if settings.stable:
+        dynamics = stabilize(dynamics, moment(unforced, unforced))
+    change = following - states[steps] @ dynamics.T
+    inputs, outputs = regress(done[steps], change, TINY).T, sensing[:, :size]
+    gain = _gain(dynamics, outputs, change - done[steps] @ inputs.T, seen[steps] - both @ sensing.T)
+    return KalmanModel(signals, dynamics, inputs, outputs, sensing[:, size:], gain)
+
+
+def state_sequence(
+    seen: Array, done: Array, experience: Experience, settings: LearnSettings
+) -> tuple[Array, Array]:
+    """The state before each step, and the steps at which it has a whole past and future."""
+    width, longest = (
+        seen.shape[1] + done.shape[1],
+        int(np.quantile(experience.age + experience.remaining, 0.5)),
+    )
+    length = settings.window or int(
+        np.clip(min(len(seen) // (SAMPLES_A_FEATURE * width), longest // 3), 1, WINDOW)
+    )
+    length = max(length, -(-settings.rank // seen.shape[1]))
+    steps = np.flatnonzero((experience.age >= length) & (experience.remaining >= length))
+    if len(steps) < max(settings.rank + 2, 5):
+        raise InputError(
+            f"too few steps have {length} before and after them; lower the window or the rank"
+        )
+    past = window(np.hstack([seen, done]), experience, range(-length, 0))
+    ahead, plans = (window(values, experience, range(length))[steps] for values in (seen, done))
+
+    # What the future inputs explain is taken out of both sides first.
+    one, two = (side - plans @ regress(plans, side, TINY) for side in (past[steps], ahead))
+    # With scarce data every direction correlates perfectly. The ridge then leaves the plain SVD.
+    ridge = max((one.shape[1] / len(steps)) ** 4, TINY)
+    most = min(settings.rank or MOST_RANK, one.shape[1], two.shape[1])
+    axes, _, correlations = canonical(
+        moment(one, one), moment(two, two), moment(one, two), ridge, most
+    )
+    chance = (np.sqrt(one.shape[1]) + np.sqrt(two.shape[1])) / np.sqrt(len(steps))
+    rank = (
+        most
+        if settings.rank
+        else max(int((correlations > min(1.05 * chance, 0.8 * correlations[0])).sum()), 1)
+    )
+    return past @ (axes * np.sqrt(correlations))[:, :rank], steps
+
+
+def _gain(dynamics: Array, outputs: Array, process: Array, errors: Array) -> Array:
+    """The steady Kalman gain for these residuals.
+
+    Unlike their regression, it keeps the filter stable.
+    """
+    noise, cross = (
+        ridged(moment(errors, errors), 1e-6) + 1e-14 * np.eye(len(outputs)),
+        moment(process, errors),
+    )
+    with suppress(np.linalg.LinAlgError, ValueError):
+        spread = solve_discrete_are(
+            dynamics.T, outputs.T, ridged(moment(process, process), 1e-6), noise, s=cross
+        )
+        cross, noise = dynamics @ spread @ outputs.T + cross, outputs @ spread @ outputs.T + noise
+    gain = np.linalg.solve(noise, cross.T).T
+    return gain if spectral_radius(dynamics - gain @ outputs) < 1 else 0 * gain

@@ -1,0 +1,59 @@
+"""The Hilbert space embedding of a PSR (chapter 5, and Boots, Gretton and Gordon).
+
+Histories and tests enter through their Gram matrices alone. Factoring those gives each sample
+coordinates with the same inner products, in which the kernel SVD of 5.3.3 finds the minimal
+state, and kernel Bayes' rule takes the form of `bayes`.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+from scipy.linalg import solve_triangular
+from scipy.linalg.lapack import dpstrf
+from scipy.spatial.distance import cdist
+
+from spectral_slam_ros.arrays import Array
+from spectral_slam_ros.errors import InputError
+from spectral_slam_ros.psr.bayes import BayesModel
+from spectral_slam_ros.psr.experience import Experience
+from spectral_slam_ros.psr.feature import fit_with
+from spectral_slam_ros.psr.features import median_distance
+from spectral_slam_ros.psr.settings import LearnSettings
+
+MOST_STEPS = 6000
+MOST_PIVOTS = 1000
+NEGLIGIBLE = 1e-4  # of a sample's squared norm, at which the factorization stops
+
+
+@dataclass(frozen=True)
+class KernelModel(BayesModel):
+    kind: ClassVar[str] = "kernel"
+
+
+def fit(
+    experience: Experience, settings: LearnSettings, progress: Callable[[str], object]
+) -> KernelModel:
+    if len(experience) > MOST_STEPS:
+        raise InputError(
+            f"the kernel learner holds Gram matrices, and takes {MOST_STEPS} steps, "
+            f"not {len(experience)}; "
+            "use --model online"
+        )
+    return fit_with(KernelModel, gram_coordinates, experience, settings, progress)
+
+
+def gram_coordinates(
+    rows: Array, symbols: bool, width: float, rng: np.random.Generator
+) -> Callable[[Array], Array]:
+    """From the Gram matrix's pivoted Cholesky factor. Symbols get a delta kernel."""
+    bandwidth = 1e-3 if symbols else width * median_distance(rows, rng)
+
+    def gram(one: Array, two: Array) -> Array:
+        return np.exp(np.maximum(cdist(one, two, "sqeuclidean") / (-2 * bandwidth**2), -100))
+
+    factor, pivots, rank, _ = dpstrf(gram(rows, rows).T, tol=NEGLIGIBLE, lower=1, overwrite_a=1)
+    rank = min(rank, MOST_PIVOTS)
+    corner, landmarks = np.tril(factor[:rank, :rank]), rows[pivots[:rank] - 1]
+    return lambda some: solve_triangular(corner, gram(landmarks, some), lower=True).T

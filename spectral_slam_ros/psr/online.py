@@ -1,0 +1,129 @@
+"""Online spectral learning (6.3 and 6.4): random Fourier features and an incremental SVD.
+
+Nothing grows with the stream. The moments are kept in the SVD's basis, and turn with it.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import ClassVar
+
+import numpy as np
+from scipy.linalg import block_diag
+
+from spectral_slam_ros.errors import InputError
+from spectral_slam_ros.linalg.svd import IncrementalSVD
+from spectral_slam_ros.psr.bayes import BayesModel, Moments, Senses, model_of, tuned
+from spectral_slam_ros.psr.experience import Experience
+from spectral_slam_ros.psr.features import Fourier
+from spectral_slam_ros.psr.settings import LearnSettings
+from spectral_slam_ros.psr.signals import Signals
+from spectral_slam_ros.psr.windows import KERNEL_WIDTH, Windows
+
+FEATURES, RANK = 600, 80
+STEPS_PER_DIRECTION = 40
+WARM_UP = 3000  # steps that set the scales, the windows and the bandwidth
+RECENT = 1000  # steps that are kept, to choose the regularization on
+BLOCK_CELLS = 4_000_000  # steps times features in one update
+
+
+@dataclass(frozen=True)
+class OnlineModel(BayesModel):
+    kind: ClassVar[str] = "online"
+
+
+class OnlineLearner:
+    """Start it on the first steps of a stream, then `add` the rest in pieces of any size."""
+
+    def __init__(
+        self, first: Experience, settings: LearnSettings | None = None, block: int = 2000
+    ) -> None:
+        """`first` sets the features and is learned from.
+
+        `block` is how many steps one update takes.
+        """
+        settings, early = settings or LearnSettings(), first[:WARM_UP]
+        rng, self._signals = np.random.default_rng(settings.seed), Signals.fit(first, settings)
+        seen, done = (
+            self._signals.observations(early.observations),
+            self._signals.actions(early.actions),
+        )
+        self._windows = windows = Windows.fit(seen, done, early, settings)
+        pasts, count = windows.pasts(seen, done, early), settings.feature_count or FEATURES
+        self._senses = Senses.fit(seen, early.has_symbols, rng)
+        self._past, self._future = (
+            Fourier.fit(r, count, rng, KERNEL_WIDTH)
+            for r in (windows.summaries(pasts), windows.futures(seen, early))
+        )
+        count = 2 * self._past.frequencies.shape[1]
+        self.svd, self._fixed = (
+            IncrementalSVD(count, count, settings.rank or RANK),
+            1 + windows.linear.axes.shape[1],
+        )
+        self._moments = Moments(self._fixed, done.shape[1], self._senses.axes.shape[1])
+        self._block = max(min(block, BLOCK_CELLS // count), 1)
+        self._recent, self._learned = (
+            first[:1],
+            0,
+        )  # the latest steps, and how many of them are done
+        self.add(first[1:], follows=not first.episode_starts[1])
+
+    def add(self, steps: Experience, follows: bool = True) -> None:
+        """Take in more steps, even one.
+
+        With `follows`, the first carries on the last one's episode.
+        """
+        for first in range(0, len(steps), self._block):
+            part = steps[first : first + self._block]
+            self._recent = self._recent.then(
+                part, not steps.episode_starts[first] if first else follows
+            )
+            # The last steps wait for the rest of their futures.
+            ready = len(self._recent) - self._windows.length
+            if ready - self._learned >= self._block:
+                self._learn(ready)
+
+    def model(self) -> OnlineModel:
+        self._learn(len(self._recent) - self._windows.length)
+        if not self._moments.count:
+            raise InputError("there are too few steps to learn from")
+        # Early in a stream, only the leading directions are more than noise.
+        rank = min(self.svd.right.shape[1], self._moments.count // STEPS_PER_DIRECTION)
+        leading = self._moments.turned(np.eye(self._moments.sensed.shape[-1])[: self._fixed + rank])
+
+        def make(ridge: float) -> OnlineModel:
+            return model_of(OnlineModel, self._signals, self._senses, leading, ridge)
+
+        _, ridge, doubt = tuned(make, self._recent[-RECENT:])
+        return replace(make(ridge), doubt=doubt)
+
+    def _learn(self, ready: int) -> None:
+        recent, windows = self._recent, self._windows
+        seen, done = (
+            self._signals.observations(recent.observations),
+            self._signals.actions(recent.actions),
+        )
+        pasts, futures = windows.pasts(seen, done, recent), windows.futures(seen, recent)
+        summaries = windows.summaries(pasts)
+        waiting = np.arange(self._learned, max(ready, 0))
+        waiting = waiting[recent.age[waiting] > 0]
+        for first in range(0, len(waiting), self._block):
+            steps = waiting[first : first + self._block]
+            before = self._past(summaries[steps - 1])
+            turn = self.svd.add(self._future(futures[steps - 1]), before)
+            self._moments = self._moments.turned(block_diag(np.eye(self._fixed), turn))
+            states = [
+                np.column_stack(
+                    [np.ones(len(at)), windows.linear(pasts[at]), features @ self.svd.right]
+                )
+                for at, features in ((steps - 1, before), (steps, self._past(summaries[steps])))
+            ]
+            self._moments.add(states[0], done[steps], self._senses(seen[steps]), states[1])
+        forgotten = max(ready - RECENT, 0)
+        self._recent, self._learned = recent[forgotten:], max(ready, self._learned) - forgotten
+
+
+def fit(
+    experience: Experience, settings: LearnSettings, progress: Callable[[str], object]
+) -> OnlineModel:
+    progress("learning along the stream")
+    return OnlineLearner(experience, settings).model()

@@ -1,0 +1,142 @@
+"""The thesis's filter: an EKF in the seven-dimensional state, where a squared range is linear."""
+
+import cmath
+
+import numpy as np
+
+from spectral_slam_ros.arrays import Array
+from spectral_slam_ros.slam.belief import POSE, Belief
+from spectral_slam_ros.slam.ekf import Filter, Sight, Step
+from spectral_slam_ros.slam.geometry import Motion, heading, wrap
+from spectral_slam_ros.slam.identification import (
+    COS,
+    SIN,
+    X,
+    Y,
+    action,
+    learn_motion,
+    lift,
+    nominal_motion,
+)
+from spectral_slam_ros.slam.noise import OUTLIER, range_weight
+from spectral_slam_ros.slam.parameters import GYRO_BIAS, RANGE_SCALE, WHEEL_GAIN
+from spectral_slam_ros.slam.path import Path
+
+RIDGE = 10.0  # towards the nominal model: the path so far says little of where the robot goes next
+
+
+def site_frame(belief: Belief) -> tuple[Motion, float]:
+    """A frame and a unit that the beacons define, so that a motion model holds in any map frame."""
+    beacons = belief.parameters.xy[belief.placed]
+    return Motion.between(beacons.mean(), cmath.phase(beacons[1] - beacons[0]), 0j, 0.0), float(
+        beacons.std()
+    )
+
+
+def identify(belief: Belief, drive: Path, path: Path) -> Array:
+    """The motion model that takes the odometry's steps to those of a solved path."""
+    (frame, unit), values = site_frame(belief), belief.parameters.values
+    turns = np.diff(drive.yaw) - values[GYRO_BIAS] * np.diff(drive.times)
+    path = path.moved(frame)
+    return learn_motion(
+        lift(path.xy / unit, path.yaw),
+        action(drive.steps() * values[WHEEL_GAIN] / unit, turns),
+        nominal_motion(),
+        RIDGE,
+    )
+
+
+class LiftedFilter(Filter):
+    """The map and the calibration stay as the last solve left them.
+
+    Unlike the thesis, it puts the mean back on the surface of real poses after each step.
+    """
+
+    def __init__(self, belief: Belief) -> None:
+        super().__init__(belief)
+        motion = nominal_motion() if belief.motion is None else belief.motion
+        self._motion, (self._frame, self._unit) = motion + motion.swapaxes(1, 2), site_frame(belief)
+        self._state = lift(
+            np.array(self._frame(belief.xy) / self._unit), np.array(belief.yaw + self._frame.turn)
+        )
+        tangent = self._tangent()
+        self._covariance = tangent @ belief.covariance[:POSE, :POSE] @ tangent.T
+
+    def predict(self, step: Step) -> None:
+        values, noise = self.belief.parameters.values, self.belief.noise
+        move, turn = step.move * values[WHEEL_GAIN], step.turn - values[GYRO_BIAS] * step.duration
+        done = action(np.array(move / self._unit), np.array(turn))
+        jacobian = self._motion @ done @ done @ self._state  # Eq. 12.15
+        self._state = jacobian @ self._state / 2
+        shift = noise.step_variance(abs(move), abs(turn), step.duration) + step.doubt
+        tangent, variances = (
+            self._tangent(),
+            [shift, shift, noise.turn_variance(abs(turn), step.duration)],
+        )
+        jacobian[:, 0] = 0  # the constant has no variance
+        self._covariance = (
+            jacobian @ self._covariance @ jacobian.T + (tangent * variances) @ tangent.T
+        )
+        self._settle()
+
+    def update(self, sight: Sight) -> tuple[float, bool]:
+        belief, parameters = self.belief, self.belief.parameters
+        arm = cmath.rect(1, belief.yaw) * (
+            sight.offset + cmath.rect(1, sight.twist) * parameters.tag
+        )
+        beacon = self._frame(parameters.xy[sight.beacon] - arm) / self._unit
+        distance = (
+            parameters.flat_ranges(np.array(sight.beacon), np.array(sight.range)) / self._unit
+        )
+        row = np.array(
+            [abs(beacon) ** 2 / 2, beacon.real, beacon.imag, 1, 0, 0, 0]
+        )  # of C, Eq. 10.9
+        own = (belief.noise.range**2 + sight.slack) / (
+            self._unit * parameters.values[RANGE_SCALE]
+        ) ** 2
+        expected, spread = max(row @ self._state, 0), self._covariance @ row
+        residual, variance = (distance**2 - own) / 2 - expected, own * (2 * expected + own)
+        squared = residual**2 / (row @ spread + variance)
+        total = row @ spread + variance / range_weight(squared)
+        self._state = self._state + spread * residual / total
+        self._covariance -= np.outer(spread, spread) / total
+        self._settle()
+        return float(distance - np.sqrt(2 * expected)) * self._unit, bool(squared < OUTLIER**2)
+
+    def _pose(self) -> tuple[complex, float]:
+        state = self._state
+        return -complex(state[X], state[Y]), cmath.phase(-complex(state[COS], state[SIN]))
+
+    def _tangent(self) -> Array:
+        """How the state changes with x, y and yaw in the map's frame: (7, 3)."""
+        xy, yaw = self._pose()
+        moves, facing = (
+            np.array([1, 1j, 0]) * cmath.rect(1 / self._unit, self._frame.turn),
+            heading(np.array([yaw])),
+        )
+        turns = np.array([0, 0, 1j]) * facing
+        along = (moves * facing.conj() + xy * turns.conj()).real
+        return np.stack(
+            [
+                np.zeros(3),
+                -moves.real,
+                -moves.imag,
+                (moves * xy.conjugate()).real,
+                -turns.real,
+                -turns.imag,
+                along,
+            ]
+        )
+
+    def _settle(self) -> None:
+        belief, (xy, yaw) = self.belief, self._pose()
+        self._state = lift(np.array(xy), np.array(yaw))
+        tangent = self._tangent()
+        read = [X, Y, COS, SIN]
+        back = np.linalg.solve(tangent[read].T @ tangent[read], tangent[read].T)
+        belief.covariance[:POSE, :POSE] = pose = (
+            back @ self._covariance[np.ix_(read, read)] @ back.T
+        )
+        self._covariance = tangent @ pose @ tangent.T
+        belief.xy = self._frame.inverse()(xy * self._unit)
+        belief.yaw += wrap(yaw - self._frame.turn - belief.yaw)
