@@ -3,7 +3,7 @@
 <package format="3">
   <name>spectral_slam_ros</name>
   <version>0.1.0</version>
-  <description>Range-only SLAM by spectral learning: no survey, no first guess, no tuning.</description>
+  <description>Range-only SLAM with no survey, and planning from a camera, by spectral learning.</description>
   <maintainer email="maintainers@spectral-slam-ros.example">spectral_slam_ros maintainers</maintainer>
   <license>Apache-2.0</license>
 

@@ -9,7 +9,7 @@ NODES = ["range_slam", "log_player", "psr_learner", "planner", "arena"]
 setup(
     name=NAME,
     version="0.1.0",
-    description="Range-only SLAM by spectral learning: no survey, no first guess, no tuning.",
+    description="Range-only SLAM with no survey, and planning from a camera, by spectral learning.",
     license="Apache-2.0",
     python_requires=">=3.10",
     packages=find_packages(include=[NAME, f"{NAME}.*"]),

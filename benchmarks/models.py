@@ -94,7 +94,7 @@ def n4sid(training: Experience) -> Predict:
         r, s, q = noise[:width, :width], noise[width:, :width], noise[width:, width:]
         spread = q
         for _ in range(300):
-            gain = (a @ spread @ c.T + s) @ np.linalg.inv(c @ spread @ c.T + r)
+            gain = (a @ spread @ c.T + s) @ np.linalg.pinv(c @ spread @ c.T + r)
             spread = a @ spread @ a.T + q - gain @ (a @ spread @ c.T + s).T
 
         def predict(test: Experience, horizon: int) -> Array:

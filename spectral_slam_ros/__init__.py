@@ -1,4 +1,4 @@
-"""Range-only SLAM by spectral learning, for ROS 2 and plain Python."""
+"""Range-only SLAM and predictive models by spectral learning, for ROS 2 and plain Python."""
 
 from importlib import import_module
 from typing import Any
