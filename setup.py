@@ -31,7 +31,7 @@ setup(
         "tqdm>=4.60",
     ],
     extras_require={
-        "plaza": ["gtsam>=4.3"],
+        "plaza": ["gtsam>=4.3a0"],
         "test": ["evo", "hypothesis", "pytest", "statsmodels"],
         "benchmark": ["hmmlearn", "nfoursid", "statsmodels"],
         "lint": ["mypy", "ruff", "types-PyYAML", "types-tqdm"],
