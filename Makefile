@@ -1,4 +1,4 @@
-.PHONY: setup demo demo-arena test lint benchmark
+.PHONY: setup demo demo-arena test test-humble lint benchmark
 
 setup:
 	@tools/setup
@@ -11,6 +11,14 @@ demo-arena: setup
 
 test: setup
 	tools/run python -m pytest
+
+# All but the nodes, on the Python and the libraries of ROS 2 Humble.
+test-humble:
+	python3.10 -m venv --clear out/humble
+	touch out/humble/COLCON_IGNORE
+	out/humble/bin/pip install --quiet --editable '.[plaza]' hypothesis pytest \
+		numpy==1.21.5 scipy==1.8.0 matplotlib==3.5.1
+	out/humble/bin/python -m pytest --ignore test/nodes
 
 lint: setup
 	tools/run ruff check

@@ -3,7 +3,16 @@ from importlib import import_module
 from pathlib import Path
 
 SUITES = ["real_logs", "thesis", "families", "localization", "scale", "node"]
-SUITES += ["planning", "closed_loop", "arena", "arena_nodes", "models", "streams", "stability", "values"]
+SUITES += [
+    "planning",
+    "closed_loop",
+    "arena",
+    "arena_nodes",
+    "models",
+    "streams",
+    "stability",
+    "values",
+]
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks")
 parser.add_argument("suites", nargs="*", metavar="NAME", help=f"any of {', '.join(SUITES)}")

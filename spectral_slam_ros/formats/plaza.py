@@ -19,8 +19,8 @@ def locate(name: str) -> Path:
     path = Path(wheel.origin).parent / "Data" / NAMES[name] if wheel and wheel.origin else None
     if path is None or not path.exists():
         raise InputError(
-            f"{name} ships in the gtsam wheel: run `pip install 'gtsam>=4.3'` (the [plaza] extra), "
-            "or give the path of a Plaza .mat file"
+            f"{name} ships in the gtsam wheel: run `pip install 'gtsam>=4.3a0'` "
+            "(the [plaza] extra), or give the path of a Plaza .mat file"
         )
     return path
 

@@ -84,5 +84,6 @@ def _witness(gaps: Array, tolerance: float) -> Array | None:
         A_eq=[np.append(np.ones(size), 0)],
         b_eq=[1],
         bounds=[(0, None)] * size + [(None, None)],
+        method="highs",
     )
     return result.x[:-1] if result.success and result.x[-1] > tolerance else None

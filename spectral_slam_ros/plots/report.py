@@ -23,8 +23,8 @@ ESTIMATE, TRUTH, RECKONED, BEACON = "#1f6fd0", "#2ca05a", "#b8b8b8", "#d9531e"
 
 def report(solution: Solution, log: RangeLog, truth: Truth) -> bytes:
     """The picture, as a PNG."""
-    # Beacon ids are the user's text: never mathematics, and no reason to warn about a font.
-    with rc_context({"text.parse_math": False, "font.size": 9}), warnings.catch_warnings():
+    # A beacon id that the font lacks is no reason to warn.
+    with rc_context({"font.size": 9}), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")
         figure = Figure(figsize=(12, 6.2))
         _draw_map(figure.add_axes((0.06, 0.08, 0.5, 0.86)), solution, log, truth)
@@ -56,7 +56,12 @@ def _draw_map(axes: Axes, solution: Solution, log: RangeLog, truth: Truth) -> No
             )
         )
         axes.annotate(
-            name, (beacon.x, beacon.y), (6, 6), textcoords="offset points", color=BEACON, zorder=5
+            _literal(name),
+            (beacon.x, beacon.y),
+            (6, 6),
+            textcoords="offset points",
+            color=BEACON,
+            zorder=5,
         )
     beacons = points(np.array(list(solution.beacons.values())))
     _line(axes, beacons, color=BEACON, marker="^", linestyle="", label="beacons", zorder=4)
@@ -87,10 +92,17 @@ def _draw_residuals(axes: Axes, solution: Solution, log: RangeLog) -> None:
         stride = len(log.ranges) // MOST_POINTS + 1
         _line(axes, dots[::stride], marker=".", linestyle="", markersize=2)
     axes.set_yticks(
-        -np.arange(len(residuals)), list(residuals), fontsize=min(9, 350 / len(residuals))
+        -np.arange(len(residuals)),
+        list(map(_literal, residuals)),
+        fontsize=min(9, 350 / len(residuals)),
     )
     axes.grid(axis="y")
     axes.set(title=f"Range residuals by beacon (each lane is ±{reach:.2g} m)", xlabel="time (s)")
+
+
+def _literal(name: str) -> str:
+    """Beacon ids are the user's text, never mathematics."""
+    return name.replace("$", r"\$")
 
 
 def _line(axes: Axes, xy: Array, **style: object) -> None:

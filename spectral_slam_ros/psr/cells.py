@@ -119,7 +119,7 @@ def predictive_states(
 ) -> Array:
     """After each step, the directions of its history that best predict what is seen next."""
     length, frames = settings.window or WINDOW, frames / median_distance(frames, rng)
-    seen = np.hstack([frames, 0.3 * signs[:, None]], dtype=np.float32)
+    seen = np.concatenate([frames, 0.3 * signs[:, None]], axis=1, dtype=np.float32)
     done = np.eye(experience.choices, dtype=np.float32)[experience.actions] * 0.2
     past = np.hstack(
         [fading_history(v, experience, n, 0.5) for v, n in ((seen, length), (done, length - 1))]
