@@ -13,6 +13,7 @@ SUITES += [
     "stability",
     "values",
 ]
+SUITES += ["commands"]
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks")
 parser.add_argument("suites", nargs="*", metavar="NAME", help=f"any of {', '.join(SUITES)}")

@@ -68,7 +68,8 @@ def _from_table(table: Table) -> Experience:
     # Episodes keep the order in which they first appear, and their rows are put in time order.
     episodes = table.text("episode") if "episode" in named else [""] * len(table)
     _, firsts, episode = np.unique(episodes, return_index=True, return_inverse=True)
-    times = table.seconds("time") if "time" in named else np.arange(len(table))
+    # A step without a time has no place in the order, so it is refused.
+    times = table.numbers("time", finite=True) if "time" in named else np.arange(len(table))
     order = np.lexsort([times, firsts[episode]])
 
     def columns(names: list[str], words: bool = False) -> Array | None:

@@ -95,3 +95,10 @@ def test_bad_experience(tmp_path, arrays, cause):
     np.savez(tmp_path / "run.npz", **arrays)
     with pytest.raises(InputError, match=cause):
         read_experience(tmp_path / "run.npz")
+
+
+@pytest.mark.parametrize("time", ["", "nan", "inf"])
+def test_a_step_without_a_time_is_refused(tmp_path, time):
+    (tmp_path / "run.csv").write_text(f"time,x\n0.5,1.5\n{time},2.5\n1.5,3.5\n")
+    with pytest.raises(InputError, match="line 3: time"):
+        read_experience(tmp_path / "run.csv")
