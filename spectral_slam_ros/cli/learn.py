@@ -24,6 +24,7 @@ def configure(parser: ArgumentParser) -> None:
 def run(options: Namespace) -> None:
     from spectral_slam_ros.cli.progress import Stages
     from spectral_slam_ros.formats.archive import save_model
+    from spectral_slam_ros.formats.experiences import column_order
     from spectral_slam_ros.psr.learning import learn
 
     settings = settings_from(options, LearnSettings)
@@ -31,7 +32,7 @@ def run(options: Namespace) -> None:
         (experience, robot), started = recording_from(options, settings.image_size), perf_counter()
         model = learn(experience, settings, stage, robot)
     seconds = perf_counter() - started
-    save_model(options.output, model)
+    save_model(options.output, model, column_order(options.experience))
     print(
         f"{model.summary()}, from {len(experience)} steps in {seconds:.2f} s, "
         f"written to {options.output}"

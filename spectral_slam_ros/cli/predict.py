@@ -19,10 +19,11 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> None:
-    from spectral_slam_ros.formats.archive import load_model
-    from spectral_slam_ros.formats.experiences import save_array
+    from spectral_slam_ros.formats.archive import check_columns, load_model
+    from spectral_slam_ros.formats.experiences import column_order, save_array
 
     model, experience = load_model(options.model), recording_from(options)[0]
+    check_columns(options.model, column_order(options.experience))
     predictions = model.predict(experience, options.horizon)
     save_array(options.output, predictions)
     print(f"{len(predictions)} predictions written to {options.output}")

@@ -3,7 +3,7 @@
 import io
 import zipfile
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
@@ -65,8 +65,19 @@ def model_from_bytes(data: bytes) -> Predictor:
     return _model(read_arrays(io.BytesIO(data)))
 
 
-def save_model(path: str | Path, model: Predictor) -> None:
-    write_bytes(Path(path), model_bytes(model))
+def save_model(path: str | Path, model: Predictor, columns: Sequence[str] = ()) -> None:
+    """`columns` are those of the table that it was learned from, for `check_columns`."""
+    write_bytes(Path(path), model_bytes(model, columns=np.array(columns, str)))
+
+
+def check_columns(path: Path, columns: list[str]) -> None:
+    """Refuse a table whose columns are the model's in another order: it would mix them up."""
+    if not columns or path.suffix.lower() == ".pomdp":
+        return
+    with blaming(path), path.expanduser().open("rb") as file:
+        learned = np.ravel(read_arrays(file).get("columns", [])).astype(str).tolist()
+        if learned != columns and sorted(learned) == sorted(columns):
+            raise InputError(f"it needs the table's columns in the order {', '.join(learned)}")
 
 
 def save_policy(path: str | Path, policy: Policy) -> None:

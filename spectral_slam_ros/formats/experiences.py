@@ -51,20 +51,34 @@ def _from_file(path: Path) -> Experience:
     return Experience.of(**{name: arrays[name] for name in ARRAYS & arrays.keys()})
 
 
+def column_order(path: Path) -> list[str]:
+    """The names of a table's observations and actions, in the order of their vectors; else none."""
+    path = path.expanduser()
+    if is_bag(path) or path.suffix.lower() == ".npz":
+        return []
+    seen, actions, _ = _roles(Table(path))
+    return seen + actions
+
+
 def save_array(path: Path, array: Array) -> None:
     file = io.BytesIO()
     np.save(file, array)
     write_bytes(path, file.getvalue())
 
 
-def _from_table(table: Table) -> Experience:
+def _roles(table: Table) -> tuple[list[str], list[str], list[str]]:
+    """The columns of the observation, of the action, and of its probability."""
     named = [name for name in table.names if name]
     chances = [name for name in named if name in CHANCE_COLUMNS]
     actions = [name for name in named if name.startswith("action") and name not in chances]
     seen = [name for name in named if name not in (*actions, *chances, "reward", "episode", "time")]
     if not seen:
         raise InputError("no column is left for the observation")
+    return seen, actions, chances
 
+
+def _from_table(table: Table) -> Experience:
+    (seen, actions, chances), named = _roles(table), table.names
     # Episodes keep the order in which they first appear, and their rows are put in time order.
     episodes = table.text("episode") if "episode" in named else [""] * len(table)
     _, firsts, episode = np.unique(episodes, return_index=True, return_inverse=True)

@@ -72,3 +72,12 @@ def test_vector_models_from_a_table(tmp_path, kind):
     assert run("plan", tmp_path / "model.npz", "-o", tmp_path / "policy.npz") == 2
     assert run("value", table, "-o", tmp_path / "values.npy", "--discount", 0.5) == 0
     assert np.load(tmp_path / "values.npy").mean() == pytest.approx(2 * rows[:, 3].mean(), rel=0.1)
+
+
+def test_swapped_columns_are_refused(tmp_path, capsys):
+    seen, model = driven_pendulum(200, 0).observations, tmp_path / "model.npz"
+    np.savetxt(tmp_path / "xy.csv", seen, delimiter=",", header="x,y", comments="")
+    np.savetxt(tmp_path / "yx.csv", seen[:, ::-1], delimiter=",", header="Y,X", comments="")
+    assert run("learn", tmp_path / "xy.csv", "-o", model, "--model", "kalman") == 0
+    assert run("predict", model, tmp_path / "yx.csv", "-o", tmp_path / "next.npy") == 2
+    assert "in the order x, y" in capsys.readouterr().err
