@@ -95,6 +95,10 @@ class Moments:
         new.joint, new.sensed = np.tensordot(turn, self.joint @ turn.T, 1), self.sensed @ turn.T
         return new
 
+    def leading(self, size: int) -> "Moments":
+        """Of the states' first entries alone."""
+        return self.turned(np.eye(self.sensed.shape[-1])[:size])
+
 
 @dataclass(frozen=True)
 class BayesModel(VectorModel):

@@ -101,23 +101,19 @@ def fit_with(
         [past_features(pasts[i : i + 4096]) @ axes for i in range(0, len(pasts), 4096)]
     )
     states, sensed = np.column_stack([np.ones(len(seen)), linear, curved]), senses(seen)
+    moments = Moments(states.shape[1], done.shape[1], sensed.shape[1])
 
-    def gathered(steps: Array) -> Moments:
-        moments = Moments(states.shape[1], done.shape[1], sensed.shape[1])
+    def gather(steps: Array) -> None:
         moments.add(states[steps - 1], done[steps], sensed[steps], states[steps])
-        return moments
 
-    def maker(moments: Moments, rank: int) -> Callable[[float], Model]:
-        leading = moments.turned(np.eye(states.shape[1])[: 1 + linear.shape[1] + rank])
+    def maker(rank: int) -> Callable[[float], Model]:
+        leading = moments.leading(1 + linear.shape[1] + rank)
         return lambda ridge: model_of(kind, signals, senses, leading, ridge)
 
     progress("choosing the rank")
     usable, (training, held_out) = np.flatnonzero(experience.age > 0), experience.split()
-    moments, ranks = (
-        gathered(usable[usable < len(training)]),
-        [most] if settings.rank else sorted({min(r, most) for r in RANKS}),
-    )
-    (_, ridge, doubt), rank = min((tuned(maker(moments, rank), held_out), rank) for rank in ranks)
-    late = usable[usable >= len(training)]
-    moments.add(states[late - 1], done[late], sensed[late], states[late])
-    return replace(maker(moments, rank)(ridge), doubt=doubt)
+    gather(usable[usable < len(training)])
+    ranks = [most] if settings.rank else sorted({min(r, most) for r in RANKS})
+    (_, ridge, doubt), rank = min((tuned(maker(rank), held_out), rank) for rank in ranks)
+    gather(usable[usable >= len(training)])
+    return replace(maker(rank)(ridge), doubt=doubt)

@@ -88,7 +88,7 @@ class OnlineLearner:
             raise InputError("there are too few steps to learn from")
         # Early in a stream, only the leading directions are more than noise.
         rank = min(self.svd.right.shape[1], self._moments.count // STEPS_PER_DIRECTION)
-        leading = self._moments.turned(np.eye(self._moments.sensed.shape[-1])[: self._fixed + rank])
+        leading = self._moments.leading(self._fixed + rank)
 
         def make(ridge: float) -> OnlineModel:
             return model_of(OnlineModel, self._signals, self._senses, leading, ridge)
