@@ -37,10 +37,8 @@ def run(options: Namespace) -> None:
 def delays(model_file: Path) -> list[float]:
     """From publishing a frame to receiving its command, in another process."""
     with harness() as ros:
-        camera, commands = (
-            ros.node.create_publisher(Image, "image", 1),
-            ros.record("cmd_vel", Twist),
-        )
+        camera = ros.node.create_publisher(Image, "image", 1)
+        commands = ros.record("cmd_vel", Twist)
         ros.start("psr_learner", "-r", "image:=unused", model_file=model_file)
         ros.start("planner")
         ros.wait(lambda: "value" in status(ros, "planner: model"))

@@ -22,12 +22,12 @@ def true_pose(settings: ArenaSettings) -> Driver:
     arena, cell = Arena(settings), 2 * np.pi / HEADINGS
     shape = int(settings.width) + 1, int(settings.depth) + 1, HEADINGS
     x, y, k = np.indices(shape).reshape(3, -1)
-    xy, yaw = (
-        np.clip(x, RADIUS, settings.width - RADIUS)
-        + 1j * np.clip(y, RADIUS, settings.depth - RADIUS),
-        k * cell,
+    xy = np.clip(x, RADIUS, settings.width - RADIUS) + 1j * np.clip(
+        y, RADIUS, settings.depth - RADIUS
     )
-    free, goal = arena.is_free(xy), is_goal(arena.surfaces(xy, yaw))
+    yaw = k * cell
+    free = arena.is_free(xy)
+    goal = is_goal(arena.surfaces(xy, yaw))
 
     def spread(at: Array, heading: Array) -> sparse.csr_matrix:
         """Interpolation weights over the free grid poses."""
@@ -61,20 +61,20 @@ def true_pose(settings: ArenaSettings) -> Driver:
 
 def fitted_q(experience: Experience, frames: int = 3) -> Driver:
     """Fitted Q-iteration, linear in random Fourier features of the last few frames."""
-    rng, pixels = np.random.default_rng(0), experience.observations.reshape(len(experience), -1)
+    rng = np.random.default_rng(0)
+    pixels = experience.observations.reshape(len(experience), -1)
     principal = Projection.principal(pixels, 24, rng)
     past = window(principal(pixels), experience, range(1 - frames, 1))
     fourier = Fourier.fit(past, 400, rng)
-    features, steps = fourier(past), np.flatnonzero(experience.age > 0)
+    features = fourier(past)
+    steps = np.flatnonzero(experience.age > 0)
     parts = [steps[experience.actions[steps] == action] for action in range(len(ACTIONS))]
     solvers = [
         np.linalg.solve(ridged(moment(x, x), 1e-3), x.T / len(x)).astype(np.float32)
         for x in (features[p - 1] for p in parts)
     ]
-    weights, rewards = (
-        np.zeros((features.shape[1], len(ACTIONS)), np.float32),
-        experience.rewards.astype(np.float32),
-    )
+    weights = np.zeros((features.shape[1], len(ACTIONS)), np.float32)
+    rewards = experience.rewards.astype(np.float32)
     for _ in range(60):
         targets = rewards + 0.95 * np.clip((features @ weights).max(axis=1), -2000, 20_000)
         weights = np.column_stack(

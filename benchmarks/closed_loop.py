@@ -25,14 +25,10 @@ def run(options: Namespace) -> None:
 def measure(path: Path, seed: int) -> list[float]:
     pomdp = read_pomdp(path)
     optimum = true_return(pomdp, plan(pomdp.model()), seed=seed)[0]
-    experience, show = (
-        random_experience(pomdp, 200_000, seed=seed),
-        noisy_pictures(pomdp.sensors.shape[2], seed),
-    )
-    spectral, (default, seconds) = (
-        learn(experience, LearnSettings(polish=False)),
-        timed(lambda: learn(experience)),
-    )
+    experience = random_experience(pomdp, 200_000, seed=seed)
+    show = noisy_pictures(pomdp.sensors.shape[2], seed)
+    spectral = learn(experience, LearnSettings(polish=False))
+    default, seconds = timed(lambda: learn(experience))
     shares = [
         true_return(pomdp, plan(model), seed=seed)[0] / optimum for model in (spectral, default)
     ]

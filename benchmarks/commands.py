@@ -55,11 +55,13 @@ def write_inputs(folder: Path, size: int, seed: int) -> None:
         rows = np.column_stack(columns)
         np.savetxt(folder / name, rows, "%.10g", ",", header=names, comments="")
 
-    log, steps = simulate(World(duration=300 * size), seed)[0], 3000 * size
+    log = simulate(World(duration=300 * size), seed)[0]
+    steps = 3000 * size
     (folder / "tables").mkdir()
     table("tables/ranges.csv", "time,beacon,range", log.range_times, log.beacons, log.ranges)
     table("tables/odometry.csv", "time,x,y,yaw", log.odometry_times, log.odometry)
-    swing, drive = driven_pendulum(steps, seed), explored(steps=steps, seed=seed)
+    swing = driven_pendulum(steps, seed)
+    drive = explored(steps=steps, seed=seed)
     seen = swing.observations
     table("swing.csv", "action,x,y,reward", swing.actions, seen, seen[:, 1])
     np.savez(folder / "symbols.npz", observations=reduced_rank_hmm(steps, seed).observations)

@@ -31,7 +31,8 @@ def run(options: Namespace) -> None:
     with Pool() as pool:
         for name, world in FAMILIES.items():
             results = np.array(pool.starmap(measure, [(world, seed) for seed in seeds], 1))
-            (solved, tracked), covered = results.T[:2], np.nanmean(results[:, 2:], axis=0)
+            solved, tracked = results.T[:2]
+            covered = np.nanmean(results[:, 2:], axis=0)
             peer = np.array(
                 pool.starmap(peer_error, [(world, seed) for seed in seeds[:PEER_SEEDS]], 1)
             )

@@ -24,7 +24,8 @@ class Sigmas:
 
 class Problem:
     def __init__(self, log: RangeLog, sigmas: Sigmas) -> None:
-        self.log, self.poses = log, [gtsam.Pose2(*pose) for pose in log.odometry]
+        self.log = log
+        self.poses = [gtsam.Pose2(*pose) for pose in log.odometry]
         times, models = log.odometry_times, gtsam.noiseModel
         self.at = np.searchsorted((times[1:] + times[:-1]) / 2, log.range_times).tolist()
         odometry = models.Diagonal.Sigmas(np.array(sigmas.odometry))
@@ -45,7 +46,9 @@ class Problem:
 
     def start(self, poses: int, ranges: int) -> tuple[gtsam.NonlinearFactorGraph, gtsam.Values]:
         """The graph of the first so many poses and ranges, and its first guess."""
-        graph, values, log = gtsam.NonlinearFactorGraph(), gtsam.Values(), self.log
+        graph = gtsam.NonlinearFactorGraph()
+        values = gtsam.Values()
+        log = self.log
         for factor in [self.anchor, *self.steps[: poses - 1], *self.ranges[:ranges]]:
             graph.add(factor)
         for k, pose in enumerate(self.poses[:poses]):
@@ -80,7 +83,9 @@ def incremental(log: RangeLog, sigmas: Sigmas) -> tuple[Array, Array, float]:
     graph, values = problem.start(known + 1, first + 1)
     isam = gtsam.ISAM2()
     isam.update(graph, gtsam.LevenbergMarquardtOptimizer(graph, values).optimize())
-    pose, poses, seconds = isam.calculateEstimatePose2(X(known)), [], 0.0
+    pose = isam.calculateEstimatePose2(X(known))
+    poses = []
+    seconds = 0.0
     for k, reading in zip(problem.at[first + 1 :], problem.ranges[first + 1 :], strict=True):
         graph, values = gtsam.NonlinearFactorGraph(), gtsam.Values()
         for step in range(known, k):

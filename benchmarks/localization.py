@@ -50,5 +50,6 @@ def measure(world: World, seed: int) -> tuple[float, float]:
         comparison[0](points(found.poses)) - np.interp(found.times, truth.times, points(truth.path))
     )
     wrong = np.append(found.times[0], found.times[errors > 1])
-    first, again = wrong[wrong < CARRIED_AT].max(initial=0), wrong.max() - CARRIED_AT
+    first = wrong[wrong < CARRIED_AT].max(initial=0)
+    again = wrong.max() - CARRIED_AT
     return max(first, found.times[0]) * world.speed, max(again, 0) * world.speed

@@ -27,7 +27,8 @@ Predict = Callable[[Experience, int], Array]
 def run(options: Namespace) -> None:
     logging.getLogger("hmmlearn").setLevel(logging.ERROR)
     seed = options.first_seed
-    linear, (fresh, ideal) = linear_system(5000, seed)[0], linear_system(5000, seed + 1)
+    linear = linear_system(5000, seed)[0]
+    fresh, ideal = linear_system(5000, seed + 1)
     systems = {
         "Linear, 4 states": (linear, fresh),
         "Pendulum": (driven_pendulum(5000, seed), driven_pendulum(3000, seed + 1)),
@@ -78,10 +79,8 @@ def ranges_of(source: str | Path) -> Experience:
 def n4sid(training: Experience) -> Predict:
     """With the order that predicts the training data best, of 2, 4, 6 and 8."""
     means = training.observations.mean(axis=0), training.actions.mean(axis=0)
-    table, width = (
-        pd.DataFrame(np.hstack([training.observations - means[0], training.actions - means[1]])),
-        len(means[0]),
-    )
+    table = pd.DataFrame(np.hstack([training.observations - means[0], training.actions - means[1]]))
+    width = len(means[0])
     table.columns = names = [str(column) for column in table.columns]
     peer = NFourSID(
         table, output_columns=names[:width], input_columns=names[width:], num_block_rows=12
@@ -98,11 +97,9 @@ def n4sid(training: Experience) -> Predict:
             spread = a @ spread @ a.T + q - gain @ (a @ spread @ c.T + s).T
 
         def predict(test: Experience, horizon: int) -> Array:
-            y, u, states = (
-                test.observations - means[0],
-                test.actions - means[1],
-                np.zeros((len(test), order)),
-            )
+            y = test.observations - means[0]
+            u = test.actions - means[1]
+            states = np.zeros((len(test), order))
             for t in range(len(test) - 1):
                 states[t + 1] = a @ states[t] + b @ u[t] + gain @ (y[t] - c @ states[t] - d @ u[t])
             for _ in range(horizon - 1):

@@ -19,17 +19,15 @@ from spectral_slam_ros.nodes.common import DEEP, make
 from tools.demo import replay
 from tools.harness import harness
 
-LOADS = {
-    "6 beacons": World(duration=100),
-    "100 beacons": World(duration=100, beacons=100),
-}
+LOADS = {"6 beacons": World(duration=100), "100 beacons": World(duration=100, beacons=100)}
 
 
 def run(options: Namespace) -> None:
     header("At 50 times real time", "Messages lost", "Node, m", "`track`, m")
     for name in ("plaza1", "plaza2"):
         log, truth = read_log(name), read_truth(name)
-        (live, received), offline = replay(Path(name), 50.0), track(log)
+        live, received = replay(Path(name), 50.0)
+        offline = track(log)
         lost = (
             len(log.odometry)
             - int(received["odometry"])
@@ -57,7 +55,8 @@ def under_load(world: World, seed: int) -> tuple[float, float, float, float]:
     sent, delays, poses = {}, [], []
 
     def on_pose(message: PoseWithCovarianceStamped) -> None:
-        stamp, at = stamp_seconds(message.header.stamp), message.pose.pose.position
+        stamp = stamp_seconds(message.header.stamp)
+        at = message.pose.pose.position
         delays.append(time.perf_counter() - sent[stamp])
         poses.append((stamp - start, at.x, at.y))
 

@@ -17,7 +17,8 @@ from spectral_slam_ros import (
 )
 from spectral_slam_ros.slam.beacon_map import Beacon
 
-PLAZA, INDOORS = Sigmas((0.01, 0.01, 0.005), 0.55), Sigmas((0.005, 0.005, 0.01), 0.1)
+PLAZA = Sigmas((0.01, 0.01, 0.005), 0.55)
+INDOORS = Sigmas((0.005, 0.005, 0.01), 0.1)
 
 
 def run(options: Namespace) -> None:

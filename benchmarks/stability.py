@@ -38,7 +38,8 @@ def compare(rows: Array, size: int) -> list[object]:
     """On the thesis's states: the leading singular directions of the observations."""
     states = factor(rows.T, size)[1].T
     before, after = states[:-1], states[1:]
-    plain, second = regress(before, after, 0).T, moment(before, before)
+    plain = regress(before, after, 0).T
+    second = moment(before, before)
     ours, seconds = timed(lambda: stabilize(plain, second))
     least, *others = (
         ((after - before @ a.T) ** 2).sum() for a in (plain, ours, stabilize(plain, second, True))

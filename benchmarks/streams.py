@@ -18,7 +18,8 @@ def run(options: Namespace) -> None:
             row(steps, *pool.apply(stream, (steps, options.first_seed)))
     print()
     header("Model", "Finite", "Squared error, first 10,000 steps", "Last 10,000")
-    training, fresh = driven_pendulum(3000, options.first_seed), driven_pendulum(100_000, 0)
+    training = driven_pendulum(3000, options.first_seed)
+    fresh = driven_pendulum(100_000, 0)
     for kind in ("kalman", "feature", "kernel", "online"):
         misses = (learn(training, LearnSettings(kind)).predict(fresh) - fresh.observations) ** 2
         row(f"`{kind}`", np.isfinite(misses).all(), misses[:10_000].mean(), misses[-10_000:].mean())

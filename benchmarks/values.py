@@ -32,7 +32,8 @@ def run(options: Namespace) -> None:
 
 def study(good: int, noise: int, seed: int) -> list[float]:
     """1000 steps, with Gaussian bumps on windows of five as the features of histories and tests."""
-    rng, seen = np.random.default_rng(seed), reduced_rank_hmm(1011, seed).observations
+    rng = np.random.default_rng(seed)
+    seen = reduced_rank_hmm(1011, seed).observations
     windows = sliding_window_view(seen, 5)
     centres = windows[rng.integers(len(windows), size=good)] + rng.normal(0, 0.1, (good, 5))
     bumps = np.exp(-((windows[:, None] - centres) ** 2).sum(axis=2) / 4)
@@ -55,7 +56,9 @@ def stopping(seed: int) -> None:
     """Policy iteration on the value of holding on, for Tsitsiklis and Van Roy's derivative."""
     rng, discount = np.random.default_rng(seed), np.exp(-GROWTH)
     features = features_of(prices(rng, 1, STATES + 100)[0])
-    payoff, mean, scale = features[:, 1].copy(), features.mean(axis=0), features.std(axis=0)
+    payoff = features[:, 1].copy()
+    mean = features.mean(axis=0)
+    scale = features.std(axis=0)
     mean[0], scale[0] = 0, 1
     features = (features - mean) / scale
     now, after = features[:-6], features[1:-5]
@@ -83,12 +86,12 @@ def stopping(seed: int) -> None:
         "LARS-TD, 16 of 220": iterate(lambda m: td.lars_td(m, 16)),
         "PSTD, 220 to 16": iterate(lambda m: td.pstd(m, 16)),
     }
-    weights, paid = (
-        np.array(list(policies.values())).T / scale[:, None],
-        np.full((TRIALS, len(policies)), np.nan),
-    )
+    weights = np.array(list(policies.values())).T / scale[:, None]
+    paid = np.full((TRIALS, len(policies)), np.nan)
     weights[0] -= mean @ weights
-    latest, waiting, day = prices(rng, TRIALS, 101), np.arange(TRIALS), 0
+    latest = prices(rng, TRIALS, 101)
+    waiting = np.arange(TRIALS)
+    day = 0
     while len(waiting):
         state = features_of(latest)[:, 0]
         sells = (state[:, 1:2] >= state @ weights) & np.isnan(paid[waiting])
@@ -118,7 +121,8 @@ def features_of(logs: Array) -> Array:
         * np.sqrt(np.arange(6) + 0.5)
         / 100
     )
-    shapes, payoff = (x - 1) @ legendre.astype(np.float32), x[..., -1:]
+    shapes = (x - 1) @ legendre.astype(np.float32)
+    payoff = x[..., -1:]
     extremes = np.stack([x.min(axis=-1) - 1, x.max(axis=-1) - 1], axis=-1)
     when = np.stack([x.argmin(axis=-1), x.argmax(axis=-1)], axis=-1)
     chosen = [

@@ -117,10 +117,8 @@ def random_pomdp(seed, states=3, actions=2, symbols=2, discount=0.8):
     rng = np.random.default_rng(seed)
     moves = rng.dirichlet(np.full(states, 0.4), (actions, states))
     sensors = rng.dirichlet(np.full(symbols, 0.4), (actions, states))
-    rewards, names = (
-        rng.normal(size=(actions, states)),
-        [list(map(str, range(n))) for n in (actions, symbols)],
-    )
+    rewards = rng.normal(size=(actions, states))
+    names = [list(map(str, range(n))) for n in (actions, symbols)]
     start = rng.dirichlet(np.ones(states))
     model = DiscreteModel.from_pomdp(
         list(map(sparse.csr_matrix, moves)), sensors, rewards, start, discount, *names

@@ -70,7 +70,8 @@ def main() -> None:
         lengths = drive(ros, options.trials)
         mapped = status(ros, "range_slam: tracker").get("beacons", 0)
         ros.stop(slam)
-    reached, policy = lengths[np.isfinite(lengths)], plan(load_model(options.output / "model.npz"))
+    reached = lengths[np.isfinite(lengths)]
+    policy = plan(load_model(options.output / "model.npz"))
     write_bytes(options.output / "state_space.png", state_space(policy.model, policy=policy))
     print(
         f"reached the goal in {len(reached)} of {len(lengths)} trials, "

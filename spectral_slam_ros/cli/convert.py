@@ -17,10 +17,8 @@ def run(options: Namespace) -> None:
     from spectral_slam_ros.formats.logs import read_log, read_truth
     from spectral_slam_ros.formats.rosbag_writer import write_bag
 
-    log, truth = (
-        read_log(options.log, settings_from(options, SourceSettings)),
-        read_truth(options.log),
-    )
+    log = read_log(options.log, settings_from(options, SourceSettings))
+    truth = read_truth(options.log)
     with progress_bar("writing", unit=" messages") as bar:
         write_bag(options.bag, log, truth, bar.update)
     print(f"{len(log.odometry)} poses and {len(log.ranges)} ranges written to {options.bag}")

@@ -29,7 +29,8 @@ def run(options: Namespace) -> None:
 
     settings = settings_from(options, LearnSettings)
     with Stages() as stage:
-        (experience, robot), started = recording_from(options, settings.image_size), perf_counter()
+        experience, robot = recording_from(options, settings.image_size)
+        started = perf_counter()
         model = learn(experience, settings, stage, robot)
     seconds = perf_counter() - started
     save_model(options.output, model, column_order(options.experience))

@@ -14,7 +14,8 @@ def finish(
     """Write the results, and say what they are."""
     from spectral_slam_ros.plots.report import report
 
-    summary, beacon_map = summarize(solution, log, truth, seconds) | extra, solution.map
+    summary = summarize(solution, log, truth, seconds) | extra
+    beacon_map = solution.map
     write_results(folder, solution, summary, report(solution, log, truth))
     print(
         f"{len(beacon_map.beacons)} beacons and {len(solution.times)} poses in {seconds:.2f} s, "

@@ -20,7 +20,8 @@ def run(options: Namespace) -> None:
     from spectral_slam_ros.formats.archive import load_model, save_policy
     from spectral_slam_ros.planning.planner import plan
 
-    settings, model = settings_from(options, PlanSettings), load_model(options.model)
+    settings = settings_from(options, PlanSettings)
+    model = load_model(options.model)
     with Stages() as stage:
         started = perf_counter()
         policy = plan(model, settings, stage)

@@ -22,7 +22,8 @@ def run(options: Namespace) -> None:
     from spectral_slam_ros.formats.archive import check_columns, load_model
     from spectral_slam_ros.formats.experiences import column_order, save_array
 
-    model, experience = load_model(options.model), recording_from(options)[0]
+    model = load_model(options.model)
+    experience = recording_from(options)[0]
     check_columns(options.model, column_order(options.experience))
     predictions = model.predict(experience, options.horizon)
     save_array(options.output, predictions)

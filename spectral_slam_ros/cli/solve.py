@@ -29,10 +29,8 @@ def run(options: Namespace) -> None:
     settings = settings_from(options, SlamSettings)
     survey = read_survey(options.beacons) if options.beacons else None
     with Stages() as stage:
-        log, truth = (
-            read_log(options.log, settings_from(options, SourceSettings)),
-            read_truth(options.log),
-        )
+        log = read_log(options.log, settings_from(options, SourceSettings))
+        truth = read_truth(options.log)
         started = perf_counter()
         solution = solve(log, settings, survey, not options.no_refine, stage)
     finish(options.output, solution, log, truth, perf_counter() - started)

@@ -27,12 +27,11 @@ def run(options: Namespace) -> None:
     from spectral_slam_ros.formats.survey import read_survey
     from spectral_slam_ros.slam.replay import track
 
-    settings, saved = settings_from(options, SlamSettings), options.map or options.extend
+    settings = settings_from(options, SlamSettings)
+    saved = options.map or options.extend
     known = load_map(saved) if saved else read_survey(options.beacons) if options.beacons else None
-    log, truth = (
-        read_log(options.log, settings_from(options, SourceSettings)),
-        read_truth(options.log),
-    )
+    log = read_log(options.log, settings_from(options, SourceSettings))
+    truth = read_truth(options.log)
     started = perf_counter()
     with progress_bar("tracking", total=len(log.odometry), unit=" poses") as bar:
         solution = track(log, settings, known, bool(options.map), bar.update)

@@ -35,14 +35,10 @@ class Adapter:
         self.plain_topics = [resolve(name) for name in settings.range_topics if name not in wild]
         self.patterns = self.plain_topics + ["/" + name.lstrip("/") for name in wild]
         self._expressions = [_expression(pattern) for pattern in self.patterns]
-        self._ranges, self._ids = (
-            field_reader(settings.range_field),
-            field_reader(settings.id_field),
-        )
-        self._flags, self._tags = (
-            field_reader(settings.valid_field),
-            field_reader(settings.tag_field),
-        )
+        self._ranges = field_reader(settings.range_field)
+        self._ids = field_reader(settings.id_field)
+        self._flags = field_reader(settings.valid_field)
+        self._tags = field_reader(settings.tag_field)
         self.tags: dict[str, None] = {}  # those seen, in order
         self.clock_offset = 0.0  # the odometry's stamps less their arrival, if on another clock
 

@@ -17,11 +17,9 @@ from spectral_slam_ros.psr.steps import StepCutter, experience_of
 
 
 def read(path: Path, settings: RobotSettings, image_size: int) -> tuple[Experience, Robot]:
-    observer, cutter, dropped = (
-        sensors.Observer(settings, image_size),
-        StepCutter(settings.step_period),
-        Counter[str](),
-    )
+    observer = sensors.Observer(settings, image_size)
+    cutter = StepCutter(settings.step_period)
+    dropped = Counter[str]()
     with opened(path) as bag:
         present = [connection for connection in bag.connections if connection.msgcount]
         seen = _topic(present, observer.kinds, "image_topic", settings)
@@ -60,10 +58,8 @@ def read(path: Path, settings: RobotSettings, image_size: int) -> tuple[Experien
 def _topic(
     present: Sequence[Connection], kinds: Sequence[str], name: str, settings: RobotSettings
 ) -> str:
-    wanted, topics = (
-        getattr(settings, name),
-        sorted({c.topic for c in present if c.msgtype in kinds}),
-    )
+    wanted = getattr(settings, name)
+    topics = sorted({c.topic for c in present if c.msgtype in kinds})
     named = [topic for topic in topics if full_name(topic) == full_name(wanted)]
     if not named and (len(topics) != 1 or wanted != getattr(RobotSettings, name)):
         raise InputError(

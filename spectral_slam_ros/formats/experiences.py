@@ -78,7 +78,8 @@ def _roles(table: Table) -> tuple[list[str], list[str], list[str]]:
 
 
 def _from_table(table: Table) -> Experience:
-    (seen, actions, chances), named = _roles(table), table.names
+    seen, actions, chances = _roles(table)
+    named = table.names
     # Episodes keep the order in which they first appear, and their rows are put in time order.
     episodes = table.text("episode") if "episode" in named else [""] * len(table)
     _, firsts, episode = np.unique(episodes, return_index=True, return_inverse=True)

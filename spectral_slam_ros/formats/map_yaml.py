@@ -87,7 +87,8 @@ def _entry(beacon: Beacon, calibration: Calibration) -> dict[str, Any]:
 
 
 def _beacon(name: str, entry: Any) -> Beacon:
-    entry, where = _fields(entry, f"beacon {name}"), f"beacon {name}:"
+    entry = _fields(entry, f"beacon {name}")
+    where = f"beacon {name}:"
     if strays := entry.keys() - {"x", "y", "z", "z_known", "offset", "covariance"}:
         raise InputError(
             f"{where} {min(strays)!r} is not a field of a beacon; are there decimal commas?"

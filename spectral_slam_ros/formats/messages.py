@@ -34,11 +34,13 @@ def set_header(header: Any, time: float, frame: str) -> None:
 def set_planar(position: Any, orientation: Any, xy: complex, yaw: float) -> None:
     """Fill in a pose or a transform. rclpy sends any number but a Python float as garbage."""
     position.x, position.y = float(xy.real), float(xy.imag)
-    orientation.z, orientation.w = math.sin(yaw / 2), math.cos(yaw / 2)
+    orientation.z = math.sin(yaw / 2)
+    orientation.w = math.cos(yaw / 2)
 
 
 def transform(make: Maker, time: float, parent: str, child: str, xy: complex, yaw: float) -> Any:
-    message, link = make("tf2_msgs/msg/TFMessage"), make("geometry_msgs/msg/TransformStamped")
+    message = make("tf2_msgs/msg/TFMessage")
+    link = make("geometry_msgs/msg/TransformStamped")
     set_header(link.header, time, parent)
     set_planar(link.transform.translation, link.transform.rotation, xy, yaw)
     link.child_frame_id, message.transforms = child, [link]

@@ -41,7 +41,8 @@ def read(path: Path) -> tuple[RangeLog, Truth]:
             raise InputError(f"not a Plaza log, or truncated: it has no {name} array")
 
     # DRp gives the start, and DR the steps: each a distance along the heading at its middle.
-    (start_time, x, y, start_yaw), (times, distances, turns) = arrays["DRp"][0], arrays["DR"].T
+    start_time, x, y, start_yaw = arrays["DRp"][0]
+    times, distances, turns = arrays["DR"].T
     yaw = start_yaw + np.append(0, np.cumsum(turns))
     xy = x + 1j * y + np.append(0, np.cumsum(distances * heading(yaw[:-1] + turns / 2)))
     stamps, _, beacons, ranges = arrays["TD"].T

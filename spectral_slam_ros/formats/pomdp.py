@@ -185,7 +185,8 @@ class _Reader:
         return belief / belief.sum()
 
     def _entry(self, kind: str, body: str, line: int) -> None:
-        axes, (*named, last) = AXES[kind], body.split(":")
+        axes = AXES[kind]
+        *named, last = body.split(":")
         words = last.split()
         if not words or not (kind == "R") <= len(named) < len(axes):
             raise InputError(f"{kind} needs {1 + (kind == 'R')} to {len(axes)} fields, then values")
@@ -217,17 +218,16 @@ class _Reader:
                     f"{kind} would have {' x '.join(map(str, shape))} entries; "
                     f"the limit is {MOST_CELLS:,}"
                 )
-            self._tables[kind], self._lines[kind] = np.zeros(shape), np.zeros(shape[:2], int)
+            self._tables[kind] = np.zeros(shape)
+            self._lines[kind] = np.zeros(shape[:2], int)
         return self._tables[kind]
 
     def _distributions(self, kind: str, names: dict[str, list[str]]) -> Array:
         table = self._table(kind)
         sums = table.sum(axis=2, keepdims=True)
         for action, state, _ in np.argwhere(abs(sums - 1) > SUM_TOLERANCE)[:1]:
-            row, line = (
-                f"{kind}: {names['actions'][action]} : {names['states'][state]}",
-                self._lines[kind][action, state],
-            )
+            row = f"{kind}: {names['actions'][action]} : {names['states'][state]}"
+            line = self._lines[kind][action, state]
             cause = f"line {line}: {row} sums to {sums[action, state, 0]:.6g}, not 1"
             raise InputError(cause if line else f"{row} is never given; is the file truncated?")
         table /= sums

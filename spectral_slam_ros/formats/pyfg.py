@@ -38,7 +38,8 @@ def read(path: Path) -> tuple[RangeLog, Truth]:
     if set(chain) != poses.keys():
         raise InputError("an odometry edge names a pose that has no vertex")
 
-    vertices, moves = np.array([poses[name] for name in chain]), np.reshape(steps, (-1, 3))
+    vertices = np.array([poses[name] for name in chain])
+    moves = np.reshape(steps, (-1, 3))
     # Some files stamp every pose 0; their order is then the only clock.
     times = (
         vertices[:, 0]

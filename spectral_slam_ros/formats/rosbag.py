@@ -36,7 +36,8 @@ def read_log(path: Path, settings: SourceSettings) -> RangeLog:
     early = []  # ranges that arrive before the odometry has shown which clock it is on
     with opened(path) as bag:
         present = [connection for connection in bag.connections if connection.msgcount]
-        odometry, ranges = _odometry_topic(present, settings), _range_topics(present, adapter)
+        odometry = _odometry_topic(present, settings)
+        ranges = _range_topics(present, adapter)
         chosen = [c for c in present if c.topic == odometry or c.topic in ranges]
         learn_types(bag, chosen, settings.message_paths)
         for topic, received, message in decoded(bag, chosen, dropped):

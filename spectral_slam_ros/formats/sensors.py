@@ -40,10 +40,8 @@ class Observer:
 
     def __init__(self, settings: RobotSettings, image_size: int) -> None:
         self.kinds = (settings.sensor_type,) if settings.sensor_type else IMAGES
-        self._fields, self._size = (
-            [field_reader(path) for path in settings.sensor_fields],
-            image_size,
-        )
+        self._fields = [field_reader(path) for path in settings.sensor_fields]
+        self._size = image_size
 
     def __call__(self, message: Any) -> Array:
         if not self._fields:
@@ -64,10 +62,13 @@ def pixels(message: Any) -> Array:
     """An Image or CompressedImage as bytes (H, W, 3) in RGB, or (H, W, 1)."""
     if not hasattr(message, "encoding"):
         return _decompressed(io.BytesIO(message.data))
-    encoding, height, width = message.encoding.lower(), message.height, message.width
+    encoding = message.encoding.lower()
+    height = message.height
+    width = message.width
     if encoding not in ENCODINGS:
         raise InputError(f"the image encoding {encoding!r} is not supported")
-    (channels, size, order), data = ENCODINGS[encoding], np.frombuffer(message.data, np.uint8)
+    channels, size, order = ENCODINGS[encoding]
+    data = np.frombuffer(message.data, np.uint8)
     row = width * channels * size
     if min(height, width) < 2 or message.step < row or len(data) < height * message.step:
         raise InputError("an image's data does not match its size")

@@ -10,7 +10,9 @@ from spectral_slam_ros.slam.beacon_map import Beacon, BeaconMap
 
 def read_survey(path: str | Path) -> BeaconMap:
     table = Table(Path(path), ["beacon", "x", "y"])
-    names, xs, ys = table.text("beacon"), table.numbers("x"), table.numbers("y")
+    names = table.text("beacon")
+    xs = table.numbers("x")
+    ys = table.numbers("y")
     heights = table.numbers("z") if "z" in table.names else np.full(len(names), np.nan)
     beacons: dict[str, Beacon] = {}
     for row, (name, x, y, z) in enumerate(

@@ -39,7 +39,8 @@ class Table:
                 ]
             except csv.Error as error:
                 raise InputError(f"not a readable table ({error})") from error
-            self._lines, self._rows = [line for line, _ in numbered], [row for _, row in numbered]
+            self._lines = [line for line, _ in numbered]
+            self._rows = [row for _, row in numbered]
             self._check_widths(max(map(self.names.index, required or filter(None, self.names))) + 1)
 
     def __len__(self) -> int:
@@ -133,7 +134,8 @@ def _any_header(lines: io.StringIO) -> tuple[str, list[str], int]:
     for number, below in pairwise(filled):
         # A comma comes last, since it may also be a decimal one.
         separator = next((s for s in ";\t|, " if s in top[number].strip()), "\x1f")
-        names, row = _names(top[number], separator), _names(top[below], separator)
+        names = _names(top[number], separator)
+        row = _names(top[below], separator)
         words = not any(map(NUMBER.fullmatch, names))
         only_words = not any(c.isdigit() for line in top[below:] for c in line)
         if (

@@ -97,7 +97,9 @@ class BorderedSystem:
         """A group's share of the band, in LAPACK's lower storage."""
         # Equations with one `first` share their cells, so they are summed before they are
         # scattered.
-        band, runs, weighted = np.zeros((self._width, self._length)), rows.runs, rows.band * weights
+        band = np.zeros((self._width, self._length))
+        runs = rows.runs
+        weighted = rows.band * weights
         for column, coefficients in enumerate(weighted):
             sums = runs.sum(rows.band[column:] * coefficients)
             band[: len(sums), runs.keys + column] += sums
@@ -110,7 +112,8 @@ class BorderedSystem:
         few unknowns at the seam. So it is solved on those columns alone, then lifted to the rest.
         """
         size, overlap = self._border + 1, self._width - 1
-        reduced, carried = np.zeros((size, size)), np.zeros((overlap, size))
+        reduced = np.zeros((size, size))
+        carried = np.zeros((overlap, size))
         stretch = max(SHORTEST_STRETCH, CELLS // size)
         for start in range(0, self._length, stretch):
             stop = min(start + stretch, self._length)
@@ -134,7 +137,8 @@ class BorderedSystem:
             touched[rows.columns[:, part]] = True
         place, count = np.cumsum(touched) - 1, int(touched.sum())
         size, height = count + seam, stop - start + self._width - 1
-        corner, coupling = np.zeros((size, size)), np.zeros((size, height))
+        corner = np.zeros((size, size))
+        coupling = np.zeros((size, height))
         for rows, part in zip(self._groups, parts, strict=True):
             target = rows.target[None, part]
             values = np.concatenate([rows.border[:, part], target])

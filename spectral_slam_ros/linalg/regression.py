@@ -31,6 +31,7 @@ def canonical(
     white = solve_triangular(one, solve_triangular(two, cross.T, lower=True).T, lower=True)
     size = len(white)
     squares, directions = eigh(white @ white.T, subset_by_index=(max(size - most, 0), size - 1))
-    correlations, directions = np.sqrt(np.maximum(squares[::-1], 1e-300)), directions[:, ::-1]
+    correlations = np.sqrt(np.maximum(squares[::-1], 1e-300))
+    directions = directions[:, ::-1]
     partners = white.T @ directions / correlations
     return solve_triangular(one.T, directions), solve_triangular(two.T, partners), correlations

@@ -28,14 +28,19 @@ def stabilize(dynamics: Array, second: Array, contract: bool = False) -> Array:
             else spectral_radius(matrix) - LIMIT
         )
 
-    inverse, size = np.linalg.inv(ridged(second, 1e-10)), len(dynamics)
-    lefts, rights, outside, inside = np.zeros((0, size)), np.zeros((0, size)), dynamics, dynamics
+    inverse = np.linalg.inv(ridged(second, 1e-10))
+    size = len(dynamics)
+    lefts = np.zeros((0, size))
+    rights = np.zeros((0, size))
+    outside = dynamics
+    inside = dynamics
     for _ in range(MOST_ROUNDS):
         if excess(inside) <= 0:
             break
         left, values, right = np.linalg.svd(outside := inside)
         count = max(int((values > 1).sum()), 1) if contract else 1
-        lefts, rights = np.vstack([lefts, left.T[:count]]), np.vstack([rights, right[:count]])
+        lefts = np.vstack([lefts, left.T[:count]])
+        rights = np.vstack([rights, right[:count]])
         # Eq. 7.5 through its dual, which has one unknown for each constraint  u' A v <= 1.
         pulls = rights @ inverse
         root = np.linalg.cholesky(ridged((lefts @ lefts.T) * (pulls @ rights.T), 1e-10))

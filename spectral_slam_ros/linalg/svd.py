@@ -27,11 +27,9 @@ class IncrementalSVD:
     """The leading part of the SVD of a growing sum of outer products (Brand; thesis 6.3)."""
 
     def __init__(self, rows: int, columns: int, rank: int) -> None:
-        self.left, self.values, self.right = (
-            np.zeros((rows, 0)),
-            np.zeros(0),
-            np.zeros((columns, 0)),
-        )
+        self.left = np.zeros((rows, 0))
+        self.values = np.zeros(0)
+        self.right = np.zeros((columns, 0))
         self._rank = rank
 
     def add(self, one: Array, two: Array) -> Array:
@@ -46,9 +44,7 @@ class IncrementalSVD:
             (left_parts * weights) @ right_parts.T, full_matrices=False
         )
         kept = slice(self._rank)
-        self.left, self.values, self.right = (
-            left @ turn_left[:, kept],
-            values[kept],
-            right @ turn_right[kept].T,
-        )
+        self.left = left @ turn_left[:, kept]
+        self.values = values[kept]
+        self.right = right @ turn_right[kept].T
         return turn_right[kept] @ right_parts[:, :known]

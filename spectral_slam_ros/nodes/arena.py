@@ -34,7 +34,8 @@ COMMAND_LASTS = 1.5  # steps
 class ArenaNode(BaseNode):
     def __init__(self) -> None:
         super().__init__("arena")
-        self._settings, layout = self.declare(SimulatorSettings), self.declare(ArenaSettings)
+        self._settings = self.declare(SimulatorSettings)
+        layout = self.declare(ArenaSettings)
         self._arena = arena = Arena(layout, 1, self._settings.seed)
         self._beacons = BEACONS.real * layout.width + 1j * BEACONS.imag * layout.depth
         self._odometry = complex(arena.xy[0]), float(arena.yaw[0])
@@ -48,10 +49,8 @@ class ArenaNode(BaseNode):
             topic: self.create_publisher(kind, topic, DEEP) for topic, kind in kinds.items()
         }
         self._markers = self.create_publisher(MarkerArray, "~/markers", LATCHED)
-        self._routes, self._draw_route = (
-            self.create_publisher(PathMessage, "~/route", 1),
-            PathDrawer(FRAME),
-        )
+        self._routes = self.create_publisher(PathMessage, "~/route", 1)
+        self._draw_route = PathDrawer(FRAME)
         self.follow("cmd_vel", sensors.COMMANDS, self._on_command)
         self.create_service(Trigger, "~/scatter", self._on_scatter)
         self.every(self._settings.step_period, self._on_tick)
@@ -82,7 +81,9 @@ class ArenaNode(BaseNode):
             [ahead * period / unit], -10 * RADIUS, 10 * RADIUS
         )  # no jumping through walls
         images, rewards, bumped = arena.move(distance, np.array([turn * period]))
-        self._steps, self._frame, self._stepped = self._steps + 1, images[0], time.monotonic()
+        self._steps = self._steps + 1
+        self._frame = images[0]
+        self._stepped = time.monotonic()
         self._outlets["reward"].publish(Float64(data=float(rewards[0])))
         self._outlets["blocked"].publish(Bool(data=bool(bumped[0])))
         self._publish_frame()
@@ -107,7 +108,8 @@ class ArenaNode(BaseNode):
         self._route.append((now, arena.xy[0] * unit, arena.yaw[0]))
 
     def _publish_frame(self) -> None:
-        clock, now = Clock(), self._steps * self._settings.step_period
+        clock = Clock()
+        now = self._steps * self._settings.step_period
         set_stamp(clock.clock, now)
         self._outlets["/clock"].publish(clock)
         self._outlets["image"].publish(image_message(self._frame, now))

@@ -49,7 +49,8 @@ class BaseNode(Node):
 
         Call it again from time to time, to follow the publishers.
         """
-        current, best_effort = self._inlets.get(topic), ReliabilityPolicy.BEST_EFFORT
+        current = self._inlets.get(topic)
+        best_effort = ReliabilityPolicy.BEST_EFFORT
         offered = {
             info.qos_profile.reliability for info in self.get_publishers_info_by_topic(topic)
         }

@@ -16,12 +16,10 @@ from spectral_slam_ros.slam.beacon_map import BeaconMap
 from spectral_slam_ros.slam.path import Path
 
 MOST_POSES = 1200  # a longer Path takes too long to send
-ORANGE, YELLOW, WHITE, GREEN = (
-    (1.0, 0.45, 0.15),
-    (1.0, 0.85, 0.3),
-    (1.0, 1.0, 1.0),
-    (0.3, 0.85, 0.45),
-)
+ORANGE = 1.0, 0.45, 0.15
+YELLOW = 1.0, 0.85, 0.3
+WHITE = 1.0, 1.0, 1.0
+GREEN = 0.3, 0.85, 0.45
 CIRCLE = [Point(x=float(np.cos(a)), y=float(np.sin(a))) for a in np.linspace(0, 2 * np.pi, 73)]
 
 
@@ -85,9 +83,12 @@ def symbol_size(positions: Iterable[complex]) -> float:
 
 def beacon_markers(frame: str, beacon_map: BeaconMap) -> MarkerArray:
     """Each beacon, its id, and the region that holds it with 95% probability."""
-    size, markers = symbol_size(beacon.xy for beacon in beacon_map.beacons.values()), []
+    size = symbol_size(beacon.xy for beacon in beacon_map.beacons.values())
+    markers = []
     for index, (name, beacon) in enumerate(beacon_map.beacons.items()):
-        (length, width, angle), xy, z = beacon.ellipse(), beacon.xy, beacon.z or 0.0
+        length, width, angle = beacon.ellipse()
+        xy = beacon.xy
+        z = beacon.z or 0.0
         region = (max(length, size / 100), max(width, size / 100), size / 100)
         markers += [
             marker(frame, "beacons", index, Marker.SPHERE, xy, (size,) * 3, ORANGE, 0.7, z=z),
@@ -120,7 +121,8 @@ def beacon_markers(frame: str, beacon_map: BeaconMap) -> MarkerArray:
 
 def range_circles(frame: str, circles: list[tuple[complex, float]]) -> MarkerArray:
     """A circle about each beacon at its latest range. They cross at the robot."""
-    width, markers = symbol_size(centre for centre, _ in circles) / 10, []
+    width = symbol_size(centre for centre, _ in circles) / 10
+    markers = []
     for index, (centre, radius) in enumerate(circles):
         circle = marker(
             frame, "ranges", index, Marker.LINE_STRIP, centre, (width, 0, 0), ORANGE, 0.45

@@ -29,10 +29,8 @@ class LogPlayer(BaseNode):
     def __init__(self) -> None:
         super().__init__("log_player")
         self._settings = settings = self.declare(PlayerSettings)
-        self._log, self._truth = (
-            read_log(settings.log, self.declare(SourceSettings)),
-            read_truth(settings.log),
-        )
+        self._log = read_log(settings.log, self.declare(SourceSettings))
+        self._truth = read_truth(settings.log)
         self._events = log_messages(self._log, make)
         self._next = next(self._events, None)
         self._first = float(min([self._log.range_times[0], *self._log.odometry_times[:1]]))
@@ -93,10 +91,8 @@ class LogPlayer(BaseNode):
         if not self._sim_clock:
             shift = time.time() + SETTLE - self._first
             self._log = self._log.shifted(shift)
-            self._truth, self._first = (
-                replace(self._truth, times=self._truth.times + shift),
-                self._first + shift,
-            )
+            self._truth = replace(self._truth, times=self._truth.times + shift)
+            self._first = self._first + shift
             self._events = log_messages(self._log, make)
             self._next = next(self._events)
 
@@ -117,8 +113,11 @@ class LogPlayer(BaseNode):
         )
         if not (comparison := compare(times, poses, self._truth)):
             return
-        (fit, self._error), frame, truth = comparison, estimate.header.frame_id, self._truth
-        to_map, self._drawer = fit.inverse(), self._drawer or PathDrawer(frame)
+        fit, self._error = comparison
+        frame = estimate.header.frame_id
+        truth = self._truth
+        to_map = fit.inverse()
+        self._drawer = self._drawer or PathDrawer(frame)
         path = Path(truth.times, points(truth.path), np.zeros(len(truth.times)))
         self._true_path.publish(self._drawer(path[truth.times <= times[-1]].moved(to_map)))
         beacons = [to_map(complex(*position)) for position in truth.beacons.values()]

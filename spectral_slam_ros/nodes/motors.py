@@ -75,7 +75,8 @@ class Motors:
         near = (
             (ranges > 0) & (ranges >= scan.range_min) & (ranges < self._settings.stop_distance)
         ) | (ranges == -np.inf)
-        self._near, self._scanned = bool((near & ahead).any()), time.monotonic()
+        self._near = bool((near & ahead).any())
+        self._scanned = time.monotonic()
 
     def guard(self) -> None:
         """Veto between steps. A frame that comes with the bump gets to answer it first."""

@@ -32,18 +32,18 @@ from spectral_slam_ros.psr.settings import RobotSettings
 class Planner(BaseNode):
     def __init__(self) -> None:
         super().__init__("planner")
-        self._settings, self._planning = self.declare(PlannerSettings), self.declare(PlanSettings)
+        self._settings = self.declare(PlannerSettings)
+        self._planning = self.declare(PlanSettings)
         body = self.declare(RobotSettings)
         self._own = self._robot = Robot.of(body)  # the second becomes the model's
         self._explorer = Explorer(self._own.velocities, self._planning.seed)
         self._agent: Agent | None = None
         self._next_model: bytes | None = None
-        self._enabled, self._exploring, self._explored = (
-            self._settings.enabled,
-            self._settings.explore,
-            0,
-        )
-        self._idle_because, self._model_status = "disabled", Status("model", WARN, "none yet")
+        self._enabled = self._settings.enabled
+        self._exploring = self._settings.explore
+        self._explored = 0
+        self._idle_because = "disabled"
+        self._model_status = Status("model", WARN, "none yet")
         self._step, self._stamp, self._seen, self._reward = 0, -math.inf, -math.inf, 0.0
         self._dropped = Counter[str]()
 
@@ -73,7 +73,8 @@ class Planner(BaseNode):
             self._dropped["a reward is not finite"] += 1
 
     def _on_image(self, message: Any) -> None:
-        stamp, moving = stamp_of(message) or self.now(), self._motors.command is not None
+        stamp = stamp_of(message) or self.now()
+        moving = self._motors.command is not None
         if stamp == self._stamp and moving:  # a frozen camera is no camera
             return
         robot = self._own if self._exploring else self._robot
@@ -136,10 +137,8 @@ class Planner(BaseNode):
             self._model_status = Status("model", ERROR, f"refused: {result}{kept}")
             return
         policy, self._robot = result
-        self._agent, limits = (
-            Agent(policy),
-            [self._settings.max_speed, self._settings.max_turn_rate],
-        )
+        self._agent = Agent(policy)
+        limits = [self._settings.max_speed, self._settings.max_turn_rate]
         clipped = (abs(self._robot.velocities) > limits).any()
         about = policy.model.summary() + "; its speeds are over the limits, and are cut" * bool(
             clipped
@@ -151,7 +150,8 @@ class Planner(BaseNode):
     def _on_enable(self, request: SetBool.Request, response: SetBool.Response) -> SetBool.Response:
         self._enabled, self._reward = request.data, 0.0
         self._stop("waiting for an image" if request.data else "disabled")
-        response.success, response.message = True, "enabled" if request.data else "disabled"
+        response.success = True
+        response.message = "enabled" if request.data else "disabled"
         return response
 
     def _on_explore(self, request: SetBool.Request, response: SetBool.Response) -> SetBool.Response:

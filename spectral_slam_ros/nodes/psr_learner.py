@@ -33,7 +33,8 @@ CONTEXT = 12  # steps that the displayed prediction is filtered over
 class PsrLearner(BaseNode):
     def __init__(self) -> None:
         super().__init__("psr_learner")
-        self._settings, self._learning = self.declare(LearnerSettings), self.declare(LearnSettings)
+        self._settings = self.declare(LearnerSettings)
+        self._learning = self.declare(LearnSettings)
         self._body = body = self.declare(RobotSettings)
         self._recorder = Recorder(self, body, self._learning.image_size, self._settings.max_steps)
         goal = (
@@ -41,10 +42,8 @@ class PsrLearner(BaseNode):
             if body.goal_image
             else None
         )
-        self._robot, self._store = (
-            Robot.of(body, goal),
-            Store(self._settings.model_file, "psr_learner/model.npz"),
-        )
+        self._robot = Robot.of(body, goal)
+        self._store = Store(self._settings.model_file, "psr_learner/model.npz")
         self._status = Status("model", WARN, "none yet")
         self._online: OnlineLearner | None = None
         self._asked, self._studied, self._shown = False, 0, 0  # the last two are counts of steps

@@ -29,7 +29,8 @@ class RangeSlam(BaseNode):
     def __init__(self) -> None:
         super().__init__("range_slam")
         self._settings = settings = self.declare(RangeSlamSettings)
-        localize, self._store = settings.mode == "localization", MapStore(settings.map_file_name)
+        localize = settings.mode == "localization"
+        self._store = MapStore(settings.map_file_name)
         self._survey = read_survey(settings.beacons_file) if settings.beacons_file else BeaconMap()
         saved = self._store.load(required=localize)
         self._tracker = Tracker(
@@ -79,7 +80,8 @@ class RangeSlam(BaseNode):
 
     def _publish_pose(self, time: float) -> None:
         if belief := self._tracker.belief:
-            message, covariance = PoseWithCovarianceStamped(), np.zeros((6, 6))
+            message = PoseWithCovarianceStamped()
+            covariance = np.zeros((6, 6))
             set_header(message.header, time, self._settings.map_frame)
             set_planar(
                 message.pose.pose.position, message.pose.pose.orientation, belief.xy, belief.yaw
@@ -89,11 +91,9 @@ class RangeSlam(BaseNode):
             self._pose.publish(message)
 
     def _publish_transform(self) -> None:
-        settings, correction, odometry = (
-            self._settings,
-            self._tracker.correction,
-            self._tracker.intake.reported,
-        )
+        settings = self._settings
+        correction = self._tracker.correction
+        odometry = self._tracker.intake.reported
         if not settings.transform_publish_period or correction is None or odometry is None:
             return
         stamp = max(self._sources.odometry_time(), odometry.time) + settings.transform_timeout
@@ -128,7 +128,8 @@ class RangeSlam(BaseNode):
         self._tracker.reset()
 
     def _on_save_map(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
-        response.success, response.message = self._save(), self._map_status.message
+        response.success = self._save()
+        response.message = self._map_status.message
         if self._tracker.localize:
             response.message = "the map does not change in localization mode"
         elif self._tracker.belief is None:
@@ -138,10 +139,8 @@ class RangeSlam(BaseNode):
     def _on_reset(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
         localize = self._tracker.localize
         self._restart(self._tracker.known if localize else self._survey)
-        response.success, response.message = (
-            True,
-            "searching the map" if localize else "starting a new map",
-        )
+        response.success = True
+        response.message = "searching the map" if localize else "starting a new map"
         return response
 
     def _report(self) -> Iterator[Status]:

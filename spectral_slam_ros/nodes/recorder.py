@@ -28,8 +28,10 @@ class Recorder:
     """Each topic has its own queue, so arrival order is not enough to pair commands with frames."""
 
     def __init__(self, node: BaseNode, settings: RobotSettings, image_size: int, most: int) -> None:
-        self._node, self.cutter = node, StepCutter(settings.step_period, most)
-        self.observer, self.dropped = sensors.Observer(settings, image_size), Counter[str]()
+        self._node = node
+        self.cutter = StepCutter(settings.step_period, most)
+        self.observer = sensors.Observer(settings, image_size)
+        self.dropped = Counter[str]()
         self.latest: Array | None = None  # observation
         self.heard = Counter[str]()
         self._waiting: list[tuple[float, int, float, Callable[[], None]]] = []

@@ -20,7 +20,9 @@ FRESH = 5.0  # seconds for which a range is drawn
 
 class SlamDisplay:
     def __init__(self, node: BaseNode, tracker: Tracker, frame: str) -> None:
-        self._tracker, self._frame, self._draw_path = tracker, frame, PathDrawer(frame)
+        self._tracker = tracker
+        self._frame = frame
+        self._draw_path = PathDrawer(frame)
         self._beacons = node.create_publisher(MarkerArray, "~/beacons", LATCHED)
         self._circles = node.create_publisher(MarkerArray, "~/range_circles", 1)
         self._path = node.create_publisher(PathMessage, "~/path", LATCHED)
@@ -52,7 +54,8 @@ class SlamDisplay:
         """From where the estimated path begins, so that the gap between them is the drift."""
         tracker = self._tracker
         if self._is_due(self._reckoned, (tracker.intake.reported, tracker.solutions)):
-            drive, trail = tracker.intake.history.odometry.path(), tracker.trail.path()
+            drive = tracker.intake.history.odometry.path()
+            trail = tracker.trail.path()
             if len(trail.times):
                 drive = drive.moved(drive.onto(trail))
             self._reckoned.publish(self._draw_path(drive if tracker.correction else drive[:0]))
@@ -65,11 +68,10 @@ class SlamDisplay:
             ((t, b, r) for b, (t, r) in intake.latest.items() if belief.is_mapped(b)), reverse=True
         )
         recent = [(b, r) for t, b, r in latest[:MOST_CIRCLES] if t > intake.reported.time - FRESH]
-        beacons, ranges = np.array([b for b, _ in recent], int), np.array([r for _, r in recent])
-        centres, radii = (
-            belief.parameters.xy[beacons],
-            belief.parameters.flat_ranges(beacons, ranges),
-        )
+        beacons = np.array([b for b, _ in recent], int)
+        ranges = np.array([r for _, r in recent])
+        centres = belief.parameters.xy[beacons]
+        radii = belief.parameters.flat_ranges(beacons, ranges)
         self._circles.publish(
             range_circles(self._frame, list(zip(centres.tolist(), radii.tolist(), strict=True)))
         )

@@ -70,9 +70,11 @@ def _beacon_status(tracker: Tracker, beacon_map: BeaconMap, name: str, index: in
     if not health.count or not odometry or odometry.time - health.last_heard > UNHEARD_AFTER:
         level, state = WARN, "silent: out of reach or dead"
     elif not beacon:
-        level, state = WARN, f"held back: {beacon_map.held_back.get(name, 'not placed yet')}"
+        level = WARN
+        state = f"held back: {beacon_map.held_back.get(name, 'not placed yet')}"
     elif health.misfit > 0.6:
         level, state = WARN, "its ranges do not fit: blocked or moved"
     else:
-        level, state = OK, "mapped, after being moved" if name in beacon_map.moved else "mapped"
+        level = OK
+        state = "mapped, after being moved" if name in beacon_map.moved else "mapped"
     return Status(f"beacon {name}", level, state, values, logged=False)

@@ -20,10 +20,8 @@ class Atlas:
     def of(model: Plannable) -> "Atlas":
         linear, rng = model.linear, np.random.default_rng(0)
         if cells := getattr(model, "cells", None):
-            states, project = (
-                np.eye(len(cells.places)),
-                Projection(np.zeros(1), cells.places[:, :3]),
-            )
+            states = np.eye(len(cells.places))
+            project = Projection(np.zeros(1), cells.places[:, :3])
         else:
             steps = rollout(
                 linear,

@@ -44,7 +44,8 @@ class Chooser:
     """Finds the best vector for many states. Comparing needs only single precision."""
 
     def __init__(self, vectors: Vectors) -> None:
-        self.vectors, self.columns = vectors, np.ascontiguousarray(vectors.weights.T, np.float32)
+        self.vectors = vectors
+        self.columns = np.ascontiguousarray(vectors.weights.T, np.float32)
 
     def best(self, states: Any) -> Array:
         block = max(1, 500_000 // len(self.vectors))  # products that stay in the cache
@@ -96,8 +97,10 @@ class Backup:
 
     def _choose(self, successors: Array, symbols: Array) -> tuple[Array, Array]:
         """The best vector for each successor, and its value. The symbols are sorted."""
-        successors, chosen = successors.astype(np.float32), np.empty(len(symbols), int)
-        values, block = np.empty(len(symbols)), max(1, 300_000 // len(self.vectors))
+        successors = successors.astype(np.float32)
+        chosen = np.empty(len(symbols), int)
+        values = np.empty(len(symbols))
+        block = max(1, 300_000 // len(self.vectors))
         edges = (
             np.searchsorted(symbols, np.arange(len(self._columns) + 1))
             if self.model.compact

@@ -20,12 +20,15 @@ class Detours:
     """For many agents at once."""
 
     def __init__(self, manoeuvres: Manoeuvres, copies: int) -> None:
-        self._manoeuvres, self._rng = manoeuvres, np.random.default_rng(0)
-        self._best, self._bumps = np.full(copies, -np.inf), np.zeros(copies)
+        self._manoeuvres = manoeuvres
+        self._rng = np.random.default_rng(0)
+        self._best = np.full(copies, -np.inf)
+        self._bumps = np.zeros(copies)
         self._stalled, self._turn, self._left = np.zeros((3, copies), int)
 
     def observe(self, values: Array, rewards: Array) -> None:
-        usual, under_way = self._manoeuvres.usual_reward, self._left > 0
+        usual = self._manoeuvres.usual_reward
+        under_way = self._left > 0
         bumped = rewards < usual
         onward = (values > self._best + 0.02 * abs(values)) | (rewards > usual) | under_way
         self._best = np.where(onward, values, self._best)

@@ -24,7 +24,8 @@ def value_iteration(
             f"exact planning needs states that are probabilities, {MOST_STATES} at most; "
             "use perseus"
         )
-    size, tolerance = len(model.initial), TOLERANCE * float(np.ptp(model.value_range))
+    size = len(model.initial)
+    tolerance = TOLERANCE * float(np.ptp(model.value_range))
     probes = np.vstack(
         [np.eye(size), model.initial, np.random.default_rng(0).dirichlet(np.full(size, 0.5), 500)]
     )
@@ -54,7 +55,8 @@ def value_iteration(
 
 def _projections(model: LinearModel, vectors: Vectors, action: int, symbol: int) -> Array:
     """Eq. 8.5: the shared look-ahead, with a vector of zeros after every other observation."""
-    count, weights = len(vectors), np.pad(vectors.weights, ((0, 1), (0, 0)))
+    count = len(vectors)
+    weights = np.pad(vectors.weights, ((0, 1), (0, 0)))
     links = np.full((count, len(model.support)), count)
     links[:, symbol] = np.arange(count)
     return look_ahead(model, weights, np.full(count, action), links) - model.rewards[action]

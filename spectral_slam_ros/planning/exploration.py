@@ -17,7 +17,8 @@ class Explorer:
 
     def __init__(self, velocities: Array, seed: int | None = None) -> None:
         """`velocities` (A, 2) are each action's forward and angular speeds."""
-        self._rng, (ahead, turn) = np.random.default_rng(seed), velocities.T
+        self._rng = np.random.default_rng(seed)
+        ahead, turn = velocities.T
         weights = np.where(ahead > 0, FORWARD, 1.0)
         self._chances = weights / weights.sum()
         escapes = np.flatnonzero((ahead <= 0) & ((turn != 0) | (ahead < 0)))
@@ -26,10 +27,8 @@ class Explorer:
 
     def act(self, bumped: bool) -> int:
         if bumped and not (self._left and self._action in self._escapes):
-            self._action, self._left = (
-                int(self._rng.choice(self._escapes)),
-                int(self._rng.integers(*ESCAPE)),
-            )
+            self._action = int(self._rng.choice(self._escapes))
+            self._left = int(self._rng.integers(*ESCAPE))
         elif not self._left:
             self._action = int(self._rng.choice(len(self._chances), p=self._chances))
             self._left = int(self._rng.geometric(1 / HOLD))

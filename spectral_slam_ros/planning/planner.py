@@ -57,7 +57,8 @@ def plan(
     model: Predictor, settings: PlanSettings | None = None, progress: Callable[[str], object] = len
 ) -> Policy:
     """The best policy found by convergence, the time limit or Ctrl-C."""
-    settings, model = settings or PlanSettings(), plannable(model)
+    settings = settings or PlanSettings()
+    model = plannable(model)
     linear = replace(model.linear, discount=settings.discount or model.linear.discount)
     if linear.discount >= 1:
         raise InputError(

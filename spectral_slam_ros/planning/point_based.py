@@ -29,7 +29,8 @@ class PointBased:
         self._model, self._randomized, self._check = model, randomized, check
         self._rng = np.random.default_rng(seed)
         self._tolerance = TOLERANCE * max(float(np.ptp(model.value_range)), 1e-300)
-        self._vectors, self._informed = blind(model), _informed(model)
+        self._vectors = blind(model)
+        self._informed = _informed(model)
         self._states, self._keys = model.initial[None], set[int]()
         self._probe = self._rng.normal(size=len(model.initial))
 
@@ -48,7 +49,8 @@ class PointBased:
             if not self._model.signed:
                 self._evaluate()
                 yield self._vectors
-            before, value = value, (self._vectors.weights @ self._model.initial).max()
+            before = value
+            value = (self._vectors.weights @ self._model.initial).max()
             calm = calm + 1 if value - before < 10 * self._tolerance else 0
             if calm >= 5 and (gain < 100 * self._tolerance or calm >= 10):
                 return
@@ -57,10 +59,8 @@ class PointBased:
         """Back up new episodes from their ends, to carry a distant reward home at once."""
         for states in reversed(episodes[:-1]):
             self._check()
-            states, vectors = (
-                states[np.unique(self._keys_of(states), return_index=True)[1]],
-                self._vectors,
-            )
+            states = states[np.unique(self._keys_of(states), return_index=True)[1]]
+            vectors = self._vectors
             new = Backup(self._model, vectors)(states)
             gains = np.einsum("nd,nd->n", states, new.weights) - (states @ vectors.weights.T).max(
                 axis=1
@@ -77,10 +77,12 @@ class PointBased:
         PBVI backs up each one. Perseus backs up a few at random, and skips those that their
         vectors have improved already.
         """
-        old, backup = self._vectors, Backup(self._model, self._vectors)
+        old = self._vectors
+        backup = Backup(self._model, self._vectors)
         best = Chooser(old).best(self._thin)
         values = np.einsum("nd,nd->n", self._states, old.weights[best])
-        waiting, parts = np.append(0, 1 + self._rng.permutation(len(best) - 1)), []
+        waiting = np.append(0, 1 + self._rng.permutation(len(best) - 1))
+        parts = []
         reached = np.full(len(best), -np.inf, np.float32)
         while len(waiting):
             self._check()
@@ -125,7 +127,8 @@ class PointBased:
         weights, ahead = old.weights, model.discount / (1 - model.discount)
         for _ in range(min(int(ahead / 2) + 1, 60)):
             self._check()
-            before, weights = weights, look_ahead(model, weights, actions, links)
+            before = weights
+            weights = look_ahead(model, weights, actions, links)
         # MacQueen's bound: the least change now will recur at every later step.
         weights += max(ahead * float((weights - before).min()), 0)
         self._keep(Vectors.joined([Vectors(weights, actions), old]))
@@ -137,7 +140,8 @@ class PointBased:
             return [model.visited]
         if model.compact and model.support.shape[1] == 1:  # each step reveals the state
             return [np.eye(len(model.initial))]
-        own, optimistic = greedy(self._vectors), greedy(self._informed)
+        own = greedy(self._vectors)
+        optimistic = greedy(self._informed)
         episodes = np.arange(EPISODES if number else EPISODES // 3)
         hopeful = episodes < len(episodes) * (0.3 if number else 1)
         whim = np.where(episodes % 4 == 0, 0.3, 0.03)

@@ -61,8 +61,10 @@ def lars_td(moments: Moments, most: int) -> Array:
     """Kolter and Ng's LARS-TD: the L1-regularized fixed point with so many features."""
     scale = np.sqrt(np.maximum(moments.history.diagonal(), 1e-300))
     system = (ridged(moments.history, RIDGE) - moments.next_history).T / scale / scale[:, None]
-    weights, residual = np.zeros(len(scale)), moments.reward / scale
-    active, level = [int(np.argmax(abs(residual)))], abs(residual).max()
+    weights = np.zeros(len(scale))
+    residual = moments.reward / scale
+    active = [int(np.argmax(abs(residual)))]
+    level = abs(residual).max()
     for _ in range(20 * most):
         direction = np.linalg.lstsq(
             system[np.ix_(active, active)], np.sign(residual[active]), rcond=None

@@ -21,14 +21,17 @@ def estimate_values(experience: Experience, settings: ValueSettings | None = Non
 
     The end of an episode cuts the record short; it does not end the rewards.
     """
-    settings, rng = settings or ValueSettings(), np.random.default_rng(0)
+    settings = settings or ValueSettings()
+    rng = np.random.default_rng(0)
     steps = sample(np.flatnonzero(experience.remaining > 0), MOST_STEPS, rng)
     if len(steps) < FEWEST_STEPS or not experience.rewards.any():
         raise InputError(f"values need rewards, and {FEWEST_STEPS} steps that have a next one")
-    signals, rewards = Signals.fit(experience, LearnSettings()), experience.rewards
+    signals = Signals.fit(experience, LearnSettings())
+    rewards = experience.rewards
     paid = ((rewards - rewards.mean()) / (rewards.std() or 1))[:, None]
     seen = np.hstack([signals.observations(experience.observations), paid])
-    both, length = np.hstack([seen, signals.actions(experience.actions) / 2]), settings.window
+    both = np.hstack([seen, signals.actions(experience.actions) / 2])
+    length = settings.window
     pasts = fading_history(both, experience, length, FADING)
     fourier = Fourier.fit(pasts, min(FEATURES, len(steps) // 10), rng)
 

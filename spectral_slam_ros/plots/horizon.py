@@ -12,7 +12,8 @@ MOST_STEPS = 5000
 
 def error_by_horizon(model: Predictor, experience: Experience, longest: int) -> bytes:
     experience = experience[: min(MOST_STEPS, 50_000_000 // experience.observations[0].size + 2)]
-    targets, states = model.targets(experience).astype(np.float32), model.filter(experience)
+    targets = model.targets(experience).astype(np.float32)
+    states = model.filter(experience)
     horizons = np.unique(
         np.geomspace(1, max(min(longest, experience.age.max()), 1), 12).round().astype(int)
     )

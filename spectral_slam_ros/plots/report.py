@@ -33,10 +33,12 @@ def report(solution: Solution, log: RangeLog, truth: Truth) -> bytes:
 
 
 def _draw_map(axes: Axes, solution: Solution, log: RangeLog, truth: Truth) -> None:
-    path, title = points(solution.poses), f"{len(solution.beacons)} beacons mapped"
+    path = points(solution.poses)
+    title = f"{len(solution.beacons)} beacons mapped"
     _line(axes, path, color=ESTIMATE, label="estimate", zorder=3)
     if comparison := compare(solution.times, solution.poses, truth):
-        to_map, title = comparison[0].inverse(), f"{title}, position error {comparison[1]:.3g} m"
+        to_map = comparison[0].inverse()
+        title = f"{title}, position error {comparison[1]:.3g} m"
         _line(
             axes, to_map(points(truth.path)), color=TRUTH, label="truth", linewidth=2.4, alpha=0.5
         )

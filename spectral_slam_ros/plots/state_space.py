@@ -17,7 +17,8 @@ def state_space(
     model: Plannable, route: Array | None = None, policy: Policy | None = None
 ) -> bytes:
     """With a `route` of states from the data, or with a policy's values and routes."""
-    atlas, pictures = Atlas.of(model), getattr(model, "pictures", None)
+    atlas = Atlas.of(model)
+    pictures = getattr(model, "pictures", None)
     panels = 1 + (pictures is not None) + (policy is not None)
     figure = Figure(figsize=(5.5 * panels, 5.2), layout="tight")
     places = iter(figure.add_gridspec(1, panels))

@@ -38,10 +38,8 @@ class Senses:
         centres = sample(seen, 0 if symbols else CENTRES, rng)  # indicators need no more
         bare = Senses(centres, median_distance(seen, rng) / 2, np.eye(seen.shape[1] + len(centres)))
         some = bare(sample(seen, 3000, rng))
-        own, kernels = (
-            some[:, : seen.shape[1]],
-            some[:, seen.shape[1] :] - some[:, seen.shape[1] :].mean(axis=0),
-        )
+        own = some[:, : seen.shape[1]]
+        kernels = some[:, seen.shape[1] :] - some[:, seen.shape[1] :].mean(axis=0)
         axes = np.eye(some.shape[1])[:, : seen.shape[1]]
         if len(centres):
             rest = kernels - own @ np.linalg.lstsq(own, kernels, rcond=None)[0]
@@ -79,7 +77,9 @@ class Moments:
     def add(self, states: Array, done: Array, sensed: Array, following: Array) -> None:
         for first in range(0, len(states), 2048):
             part = slice(first, first + 2048)
-            given, senses, after = lifted(states[part], done[part]), sensed[part], following[part]
+            given = lifted(states[part], done[part])
+            senses = sensed[part]
+            after = following[part]
             self.own += (given.T @ given).reshape(self.own.shape)
             padded = np.column_stack([np.ones(len(given)), senses])
             for total, one, two in ((self.joint, after, padded), (self.sensed, senses, senses)):
@@ -92,7 +92,8 @@ class Moments:
         """Of states that are `turn` times the old ones."""
         new = copy(self)
         new.own = np.einsum("ij,ajbk->aibk", turn, self.own @ turn.T, optimize=True)
-        new.joint, new.sensed = np.tensordot(turn, self.joint @ turn.T, 1), self.sensed @ turn.T
+        new.joint = np.tensordot(turn, self.joint @ turn.T, 1)
+        new.sensed = self.sensed @ turn.T
         return new
 
     def leading(self, size: int) -> "Moments":
@@ -132,7 +133,8 @@ class BayesModel(VectorModel):
         Conditional covariances are noisy, so they are shrunk towards their averages. With no
         doubt and indicator features, this is the discrete update of Eq. 3.6.
         """
-        given, (size, senses) = self._given(states, actions), self.cross.shape
+        given = self._given(states, actions)
+        size, senses = self.cross.shape
         mean, expected = given @ self.joint[:: senses + 1].T, given @ self.joint[1 : senses + 1].T
         if not self.doubt:
             return self._tamed(
@@ -173,7 +175,9 @@ def model_of(
     white = np.block([[np.eye(len(second))[:1]], [-white @ second[1:, :1], white]])
     clean = moments.turned(white)
 
-    size, count, inputs = len(white), len(moments.sensed), clean.own[..., 0, 0].size
+    size = len(white)
+    count = len(moments.sensed)
+    inputs = clean.own[..., 0, 0].size
     inverse = np.linalg.inv(ridged(clean.own.reshape(inputs, inputs), ridge))
     sums = [total.reshape(-1, inputs) for total in (clean.joint, clean.sensed)]
     joint, sensed = (total @ inverse for total in sums)
@@ -196,7 +200,8 @@ def model_of(
 def judged(model: BayesModel, held_out: Experience) -> float:
     """The log of the one-step error and of the error some steps ahead, added."""
     held_out = held_out[-MOST_JUDGED * (1 + 9 * bool(model.signals.alphabet)) :].cut(CHUNK)
-    states, targets = model.filter(held_out), model.targets(held_out)
+    states = model.filter(held_out)
+    targets = model.targets(held_out)
     settled = held_out.age >= min(10, held_out.age.max() // 2)
     misses = (
         model.predict(held_out, h, states).reshape(targets.shape) - targets for h in (1, HORIZON)

@@ -78,12 +78,14 @@ class Cells:
             rewards.append(
                 (before.T @ experience.rewards[steps] + UNTRIED * usual) / counts.sum(axis=0)
             )
-        size, span = len(anywhere), np.array([experience.rewards.min(), experience.rewards.max()])
+        size = len(anywhere)
+        span = np.array([experience.rewards.min(), experience.rewards.max()])
         linear = LinearModel(
             anywhere, np.ones(size), np.vstack(moves), np.arange(size)[:, None], np.array(rewards),
             span, 0.95, anywhere,
         )  # fmt: skip
-        seen, paid = (views.T @ cells).toarray() + 1e-4, (cells.T @ np.eye(3)[signs]).T + 0.1
+        seen = (views.T @ cells).toarray() + 1e-4
+        paid = (cells.T @ np.eye(3)[signs]).T + 0.1
         return Cells(
             linear,
             (seen / seen.sum(axis=0)).astype(np.float32),
@@ -118,7 +120,8 @@ def predictive_states(
     rng: np.random.Generator,
 ) -> Array:
     """After each step, the directions of its history that best predict what is seen next."""
-    length, frames = settings.window or WINDOW, frames / median_distance(frames, rng)
+    length = settings.window or WINDOW
+    frames = frames / median_distance(frames, rng)
     seen = np.concatenate([frames, 0.3 * signs[:, None]], axis=1, dtype=np.float32)
     done = np.eye(experience.choices, dtype=np.float32)[experience.actions] * 0.2
     past = np.hstack(
@@ -132,7 +135,8 @@ def predictive_states(
     steps = sample(np.flatnonzero(experience.remaining >= lead), MOST_PAIRS, rng)
     # Every fifth stretch is held out; neighbouring steps are too alike to split.
     steps = steps[np.argsort(steps * 50 // len(past) % 5, kind="stable")]
-    one, two = past_features(past[steps]), future_features(seen[steps + lead])
+    one = past_features(past[steps])
+    two = future_features(seen[steps + lead])
     mean, cut = one.mean(axis=0), len(steps) * 4 // 5
     one -= mean
     two -= two.mean(axis=0)
@@ -143,7 +147,8 @@ def predictive_states(
         left, right, _ = canonical(
             moments[0], moments[1], moments[2], ridge, settings.rank or MOST_RANK
         )
-        x, y = one[cut:] @ left.astype(np.float32), two[cut:] @ right.astype(np.float32)
+        x = one[cut:] @ left.astype(np.float32)
+        y = two[cut:] @ right.astype(np.float32)
         powers = [(v**2).mean(axis=0) + 1e-20 for v in (x, y)]
         return left, np.maximum((x * y).mean(axis=0) / np.sqrt(powers[0] * powers[1]), 0)
 
@@ -161,10 +166,8 @@ def _manoeuvres(states: Array, experience: Experience, usual: float) -> Manoeuvr
     The riskiest of the rest drives.
     """
     steps = np.flatnonzero(experience.age > 0)
-    actions, tries = (
-        experience.actions[steps],
-        np.bincount(experience.actions[steps], minlength=experience.choices) + 1e-9,
-    )
+    actions = experience.actions[steps]
+    tries = np.bincount(experience.actions[steps], minlength=experience.choices) + 1e-9
     change = (
         np.bincount(actions, np.linalg.norm(states[steps] - states[steps - 1], axis=1), len(tries))
         / tries

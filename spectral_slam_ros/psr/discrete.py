@@ -105,11 +105,9 @@ class Spectrum:
         project, inverse = left.T * rows, columns[:, None] * (scaled.T @ left) / values**2
         shifted = (moments.shifted @ inverse).reshape(moments.actions, -1, len(joint), self.rank)
         self._operators, self._normaliser = project @ shifted, joint[0] @ inverse
-        self._start, self._histories, self._chances = (
-            project @ moments.start,
-            project @ joint,
-            joint[0],
-        )
+        self._start = project @ moments.start
+        self._histories = project @ joint
+        self._chances = joint[0]
 
     def model(self, rank: int) -> LinearModel:
         normaliser = self._normaliser[:rank]

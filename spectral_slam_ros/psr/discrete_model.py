@@ -113,7 +113,8 @@ class DiscreteModel(Plannable):
         operators = sparse.vstack(blocks, "csr")
         if operators.nnz > 0.05 * np.prod(operators.shape):
             operators = operators.toarray()
-        span, uniform = np.array([rewards.min(), rewards.max()]), np.full(size, 1 / size)
+        span = np.array([rewards.min(), rewards.max()])
+        uniform = np.full(size, 1 / size)
         linear = LinearModel(
             start, np.ones(size), operators, support, rewards, span, discount, uniform
         )
@@ -124,7 +125,8 @@ class DiscreteModel(Plannable):
         return self.alphabet.encode(observations, rewards)
 
     def update(self, states: Array, actions: Array, codes: Array) -> Array:
-        after, unknown = self.linear.update(states, actions, codes), codes == UNKNOWN
+        after = self.linear.update(states, actions, codes)
+        unknown = codes == UNKNOWN
         if unknown.any():
             after[unknown] = self.advance(states[unknown], actions[unknown])
         return after

@@ -61,15 +61,16 @@ def fit_with(
     progress: Callable[[str], object],
 ) -> Model:
     """The state is the part of the history's features that best predicts the future's."""
-    rng, signals = np.random.default_rng(settings.seed), Signals.fit(experience, settings)
-    seen, done, symbols = (
-        signals.observations(experience.observations),
-        signals.actions(experience.actions),
-        bool(signals.alphabet),
-    )
+    rng = np.random.default_rng(settings.seed)
+    signals = Signals.fit(experience, settings)
+    seen = signals.observations(experience.observations)
+    done = signals.actions(experience.actions)
+    symbols = bool(signals.alphabet)
     progress("choosing the windows")
-    windows, senses = Windows.fit(seen, done, experience, settings), Senses.fit(seen, symbols, rng)
-    pasts, futures = windows.pasts(seen, done, experience), windows.futures(seen, experience)
+    windows = Windows.fit(seen, done, experience, settings)
+    senses = Senses.fit(seen, symbols, rng)
+    pasts = windows.pasts(seen, done, experience)
+    futures = windows.futures(seen, experience)
     linear = windows.linear(pasts)
     if symbols:  # the latest steps that are common enough to count
         steps = max(int(5.5 / np.log(seen.shape[1] * (1 + done.shape[1]) + 1)), 1)
@@ -100,7 +101,8 @@ def fit_with(
     curved = np.concatenate(
         [past_features(pasts[i : i + 4096]) @ axes for i in range(0, len(pasts), 4096)]
     )
-    states, sensed = np.column_stack([np.ones(len(seen)), linear, curved]), senses(seen)
+    states = np.column_stack([np.ones(len(seen)), linear, curved])
+    sensed = senses(seen)
     moments = Moments(states.shape[1], done.shape[1], sensed.shape[1])
 
     def gather(steps: Array) -> None:
@@ -111,7 +113,8 @@ def fit_with(
         return lambda ridge: model_of(kind, signals, senses, leading, ridge)
 
     progress("choosing the rank")
-    usable, (training, held_out) = np.flatnonzero(experience.age > 0), experience.split()
+    usable = np.flatnonzero(experience.age > 0)
+    training, held_out = experience.split()
     gather(usable[usable < len(training)])
     ranks = [most] if settings.rank else sorted({min(r, most) for r in RANKS})
     (_, ridge, doubt), rank = min((tuned(maker(rank), held_out), rank) for rank in ranks)

@@ -80,7 +80,8 @@ class Fourier:
         )
 
     def __call__(self, rows: Array) -> Array:
-        phases, half = rows.astype(np.float32) @ self.frequencies, self.frequencies.shape[1]
+        phases = rows.astype(np.float32) @ self.frequencies
+        half = self.frequencies.shape[1]
         features = np.empty((len(rows), 2 * half), np.float32)
         np.cos(phases, out=features[:, :half])
         np.sin(phases, out=features[:, half:])

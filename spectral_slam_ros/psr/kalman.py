@@ -56,24 +56,22 @@ def fit(
     experience: Experience, settings: LearnSettings, progress: Callable[[str], object]
 ) -> KalmanModel:
     signals = Signals.fit(experience, settings)
-    seen, done = (
-        signals.observations(experience.observations).astype(float),
-        signals.actions(experience.actions),
-    )
+    seen = signals.observations(experience.observations).astype(float)
+    done = signals.actions(experience.actions)
     progress("finding the state space")
     states, steps = state_sequence(seen, done, experience, settings)
-    size, both = states.shape[1], np.hstack([states[steps], done[steps]])
+    size = states.shape[1]
+    both = np.hstack([states[steps], done[steps]])
     following = states[steps + 1]
-    sensing, dynamics = (
-        regress(both, seen[steps], TINY).T,
-        regress(both, following, TINY).T[:, :size],
-    )
+    sensing = regress(both, seen[steps], TINY).T
+    dynamics = regress(both, following, TINY).T[:, :size]
 
     unforced = states[steps] - done[steps] @ regress(done[steps], states[steps], TINY)
     if settings.stable:
         dynamics = stabilize(dynamics, moment(unforced, unforced))
     change = following - states[steps] @ dynamics.T
-    inputs, outputs = regress(done[steps], change, TINY).T, sensing[:, :size]
+    inputs = regress(done[steps], change, TINY).T
+    outputs = sensing[:, :size]
     gain = _gain(dynamics, outputs, change - done[steps] @ inputs.T, seen[steps] - both @ sensing.T)
     return KalmanModel(signals, dynamics, inputs, outputs, sensing[:, size:], gain)
 
@@ -82,10 +80,8 @@ def state_sequence(
     seen: Array, done: Array, experience: Experience, settings: LearnSettings
 ) -> tuple[Array, Array]:
     """The state before each step, and the steps at which it has a whole past and future."""
-    width, longest = (
-        seen.shape[1] + done.shape[1],
-        int(np.quantile(experience.age + experience.remaining, 0.5)),
-    )
+    width = seen.shape[1] + done.shape[1]
+    longest = int(np.quantile(experience.age + experience.remaining, 0.5))
     length = settings.window or int(
         np.clip(min(len(seen) // (SAMPLES_A_FEATURE * width), longest // 3), 1, WINDOW)
     )
@@ -120,10 +116,8 @@ def _gain(dynamics: Array, outputs: Array, process: Array, errors: Array) -> Arr
 
     Unlike their regression, it keeps the filter stable.
     """
-    noise, cross = (
-        ridged(moment(errors, errors), 1e-6) + 1e-14 * np.eye(len(outputs)),
-        moment(process, errors),
-    )
+    noise = ridged(moment(errors, errors), 1e-6) + 1e-14 * np.eye(len(outputs))
+    cross = moment(process, errors)
     with suppress(np.linalg.LinAlgError, ValueError):
         spread = solve_discrete_are(
             dynamics.T, outputs.T, ridged(moment(process, process), 1e-6), noise, s=cross

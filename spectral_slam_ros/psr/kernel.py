@@ -55,5 +55,6 @@ def gram_coordinates(
 
     factor, pivots, rank, _ = dpstrf(gram(rows, rows).T, tol=NEGLIGIBLE, lower=1, overwrite_a=1)
     rank = min(rank, MOST_PIVOTS)
-    corner, landmarks = np.tril(factor[:rank, :rank]), rows[pivots[:rank] - 1]
+    corner = np.tril(factor[:rank, :rank])
+    landmarks = rows[pivots[:rank] - 1]
     return lambda some: solve_triangular(corner, gram(landmarks, some), lower=True).T

@@ -45,7 +45,8 @@ def fit(
     left, values = leading_directions(joint, settings.rank or RANK)
 
     duals = history @ (joint.T @ left / values**2)  # each history through the pseudo-inverse
-    following, normaliser = characteristic(futures[steps + 1]) @ left, duals.mean(axis=0)
+    following = characteristic(futures[steps + 1]) @ left
+    normaliser = duals.mean(axis=0)
     states = history @ (joint.T @ left / history.mean(axis=0)[:, None])
     states /= (states @ normaliser)[:, None]
     operators, rewards = [], []
@@ -55,10 +56,8 @@ def fit(
         operators.append(views[steps[own]].T @ products / max(own.sum(), 1))
         rewards.append(np.linalg.lstsq(states[own], experience.rewards[steps[own]], rcond=None)[0])
     size, mean = len(values), states.mean(axis=0)
-    support, span = (
-        np.tile(np.arange(size), (views.shape[1], 1)),
-        np.array([experience.rewards.min(), experience.rewards.max()]),
-    )
+    support = np.tile(np.arange(size), (views.shape[1], 1))
+    span = np.array([experience.rewards.min(), experience.rewards.max()])
     return LinearModel(
         mean,
         normaliser,

@@ -38,10 +38,8 @@ class LinearModel:
         actions, symbols, size, _ = operators.shape
         rewards = np.broadcast_to(rewards, (actions, symbols))
         expected = np.einsum("ao,aoj->aj", rewards, normaliser @ operators)
-        support, span = (
-            np.tile(np.arange(size), (symbols, 1)),
-            np.array([rewards.min(), rewards.max()]),
-        )
+        support = np.tile(np.arange(size), (symbols, 1))
+        span = np.array([rewards.min(), rewards.max()])
         return LinearModel(
             initial,
             normaliser,
@@ -117,15 +115,14 @@ class LinearModel:
 
         With `weights`, each observation is a mixture of several symbols, (n, k).
         """
-        each, shape = np.arange(len(states)), (-1, *self.support.shape)
+        each = np.arange(len(states))
+        shape = -1, *self.support.shape
         after = _by_action(self.by_action, states, actions).reshape(shape)
         if weights is None:
             after = after[each, symbols]
         else:
-            after, symbols = (
-                np.einsum("nk,nkm->nm", weights, after[each[:, None], symbols]),
-                symbols[:, 0],
-            )
+            after = np.einsum("nk,nkm->nm", weights, after[each[:, None], symbols])
+            symbols = symbols[:, 0]
         after, typical = (self.widen(v, symbols) for v in (after, self.typical[actions, symbols]))
         return self.sane(after, after @ self.normaliser, typical)
 

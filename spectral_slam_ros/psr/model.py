@@ -54,7 +54,8 @@ class Predictor(ABC):
         actions = self.checked(experience.actions)
         codes = self.encode(experience.observations, experience.rewards)
         states = np.tile(self.start(), (len(experience), 1))
-        steps, remaining = np.flatnonzero(experience.episode_starts), experience.remaining
+        steps = np.flatnonzero(experience.episode_starts)
+        remaining = experience.remaining
         while len(steps := steps[remaining[steps] > 0]):  # all episodes advance together
             for first in range(0, len(steps), BATCH):
                 now = steps[first : first + BATCH]
@@ -81,7 +82,8 @@ class Predictor(ABC):
                 going = unseen >= back
                 ahead[going] = self.advance(ahead[going], actions[steps[going] - back])
             parts.append(self.expect(ahead, actions[steps]))
-        expected, shape = np.concatenate(parts), experience.observations.shape[1:]
+        expected = np.concatenate(parts)
+        shape = experience.observations.shape[1:]
         return (
             enlarged(expected, shape)
             if expected.ndim == 4 and expected.shape[1:] != shape
@@ -90,7 +92,8 @@ class Predictor(ABC):
 
     def simulate(self, actions: Array, state: Array | None = None) -> Array:
         """The observations expected along a sequence of actions, with none seen."""
-        states, expected = (self.start() if state is None else state)[None], []
+        states = (self.start() if state is None else state)[None]
+        expected = []
         for action in self.checked(np.asarray(actions))[:, None]:
             expected.append(self.expect(states, action)[0])
             states = self.advance(states, action)

@@ -34,7 +34,9 @@ def estimate_moments(
     history = np.unique(history, return_inverse=True)[1]
 
     # Sequences are numbered in base kinds + 1, with the first step as the lowest digit.
-    base, weight, context = kinds + 1, np.ones(len(steps)), history
+    base = kinds + 1
+    weight = np.ones(len(steps))
+    context = history
     codes, weights = [np.zeros(len(steps), int)], [weight]
     for offset in range(length + 1):
         now = steps + offset

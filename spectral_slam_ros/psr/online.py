@@ -41,24 +41,23 @@ class OnlineLearner:
 
         `block` is how many steps one update takes.
         """
-        settings, early = settings or LearnSettings(), first[:WARM_UP]
-        rng, self._signals = np.random.default_rng(settings.seed), Signals.fit(first, settings)
-        seen, done = (
-            self._signals.observations(early.observations),
-            self._signals.actions(early.actions),
-        )
+        settings = settings or LearnSettings()
+        early = first[:WARM_UP]
+        rng = np.random.default_rng(settings.seed)
+        self._signals = Signals.fit(first, settings)
+        seen = self._signals.observations(early.observations)
+        done = self._signals.actions(early.actions)
         self._windows = windows = Windows.fit(seen, done, early, settings)
-        pasts, count = windows.pasts(seen, done, early), settings.feature_count or FEATURES
+        pasts = windows.pasts(seen, done, early)
+        count = settings.feature_count or FEATURES
         self._senses = Senses.fit(seen, early.has_symbols, rng)
         self._past, self._future = (
             Fourier.fit(r, count, rng, KERNEL_WIDTH)
             for r in (windows.summaries(pasts), windows.futures(seen, early))
         )
         count = 2 * self._past.frequencies.shape[1]
-        self.svd, self._fixed = (
-            IncrementalSVD(count, count, settings.rank or RANK),
-            1 + windows.linear.axes.shape[1],
-        )
+        self.svd = IncrementalSVD(count, count, settings.rank or RANK)
+        self._fixed = 1 + windows.linear.axes.shape[1]
         self._moments = Moments(self._fixed, done.shape[1], self._senses.axes.shape[1])
         self._block = max(min(block, BLOCK_CELLS // count), 1)
         self._recent, self._learned = (
@@ -98,11 +97,10 @@ class OnlineLearner:
 
     def _learn(self, ready: int) -> None:
         recent, windows = self._recent, self._windows
-        seen, done = (
-            self._signals.observations(recent.observations),
-            self._signals.actions(recent.actions),
-        )
-        pasts, futures = windows.pasts(seen, done, recent), windows.futures(seen, recent)
+        seen = self._signals.observations(recent.observations)
+        done = self._signals.actions(recent.actions)
+        pasts = windows.pasts(seen, done, recent)
+        futures = windows.futures(seen, recent)
         summaries = windows.summaries(pasts)
         waiting = np.arange(self._learned, max(ready, 0))
         waiting = waiting[recent.age[waiting] > 0]
@@ -119,7 +117,8 @@ class OnlineLearner:
             ]
             self._moments.add(states[0], done[steps], self._senses(seen[steps]), states[1])
         forgotten = max(ready - RECENT, 0)
-        self._recent, self._learned = recent[forgotten:], max(ready, self._learned) - forgotten
+        self._recent = recent[forgotten:]
+        self._learned = max(ready, self._learned) - forgotten
 
 
 def fit(

@@ -26,7 +26,8 @@ def from_arrays(kind: Any, arrays: Mapping[str, Array], name: str = "") -> Any:
 
     Raises `KeyError` for a missing array, and `ValueError` for a bad one.
     """
-    prefix, options = f"{name}/" if name else "", (kind, *get_args(kind))
+    prefix = f"{name}/" if name else ""
+    options = kind, *get_args(kind)
     if type(None) in options and not any(key == name or key.startswith(prefix) for key in arrays):
         return None
     for option in options:

@@ -56,7 +56,9 @@ def polish(
 
 def _probabilistic(spectral: LinearModel, states: Array) -> Array:
     """Operators (A, O, 2d, 2d) over twin copies of the most extreme states."""
-    size, rest, anchors = len(spectral.initial), states.copy(), []
+    size = len(spectral.initial)
+    rest = states.copy()
+    anchors = []
     for _ in range(size):  # successive projection
         anchors.append(int(np.argmax((rest**2).sum(axis=1))))
         axis = rest[anchors[-1]] / max(float(np.linalg.norm(rest[anchors[-1]])), 1e-300)
@@ -111,7 +113,8 @@ class _Counter:
             chances.append(state.sum(axis=1, keepdims=True) + 1e-30)
             state /= chances[-1]
 
-        future, counts = np.ones_like(states[0]), np.zeros(backward.shape)
+        future = np.ones_like(states[0])
+        counts = np.zeros(backward.shape)
         for selector, state, chance in zip(
             self._selectors[::-1], states[::-1], chances[::-1], strict=True
         ):

@@ -40,7 +40,8 @@ class Robot:
         rewards = reported - self.collision_cost * (blocked & (reported >= 0))
         if self.goal is None:
             return rewards
-        small, parts = thumbnails(frames, self.goal.shape), range(0, len(frames), 4096)
+        small = thumbnails(frames, self.goal.shape)
+        parts = range(0, len(frames), 4096)
         squares = [
             ((small[i : i + 4096].astype(np.float32) - self.goal) ** 2).mean(axis=(1, 2, 3))
             for i in parts

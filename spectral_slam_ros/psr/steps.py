@@ -28,7 +28,8 @@ class Step:
     starts_episode: bool = False
 
     def note(self, reward: float, blocked: bool) -> None:
-        self.reward, self.blocked = max(self.reward, reward, key=abs), self.blocked or blocked
+        self.reward = max(self.reward, reward, key=abs)
+        self.blocked = self.blocked or blocked
 
 
 class StepCutter:
@@ -62,7 +63,8 @@ class StepCutter:
             return
         if self._commanded == -math.inf:
             self._commanded = stamp
-        before, index = self._last, math.ceil(stamp / self._period - EARLY)
+        before = self._last
+        index = math.ceil(stamp / self._period - EARLY)
         step = before if before and before.index == index else Step(index, frame)
         # A reward belongs to the frame nearest in time: it may be sent just before it, or computed
         # from it.

@@ -62,7 +62,8 @@ class VisualModel(Plannable):
 
     def update(self, states: Array, actions: Array, codes: Array) -> Array:
         nearest, rewards = self.codebook.nearest, codes[:, -1]
-        views, weights = codes[:, :nearest].astype(int), codes[:, nearest:-1]
+        views = codes[:, :nearest].astype(int)
+        weights = codes[:, nearest:-1]
         if self.cells:
             return self.cells.update(states, actions, views, weights, rewards)
         if self.scenes:
@@ -92,7 +93,8 @@ def fit(
         )
     if not experience.age.any():
         raise InputError("every episode is one step long")
-    rng, images = np.random.default_rng(settings.seed), experience.observations
+    rng = np.random.default_rng(settings.seed)
+    images = experience.observations
     progress("finding the views")
     small = thumbnails(images, thumbnail_shape(images, settings.image_size))
     pixels = small.reshape(len(small), -1)

@@ -47,10 +47,8 @@ class Windows:
     @staticmethod
     def fit(seen: Array, done: Array, experience: Experience, settings: LearnSettings) -> "Windows":
         """The length and the bandwidth are those that best predict held-out futures."""
-        rng, span = (
-            np.random.default_rng(settings.seed),
-            int(np.median(experience.age + experience.remaining)),
-        )
+        rng = np.random.default_rng(settings.seed)
+        span = int(np.median(experience.age + experience.remaining))
         lead = min(LEAD, max(span // 3, 1))
         steps = sample(np.flatnonzero(experience.remaining >= lead), 8000, rng)
         if len(steps) < 20:

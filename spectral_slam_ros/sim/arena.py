@@ -30,21 +30,21 @@ class Arena:
         self, settings: ArenaSettings | None = None, robots: int = 1, seed: int = 0
     ) -> None:
         self.settings = settings = settings or ArenaSettings()
-        self.rng, self.boxes = np.random.default_rng(seed), np.reshape(settings.obstacles, (-1, 4))
+        self.rng = np.random.default_rng(seed)
+        self.boxes = np.reshape(settings.obstacles, (-1, 4))
         self.palette = np.reshape(settings.wall_colours + settings.other_colours, (-1, 3)).astype(
             np.uint8
         )
-        self.xy, self.yaw = np.zeros(robots, complex), np.zeros(robots)
+        self.xy = np.zeros(robots, complex)
+        self.yaw = np.zeros(robots)
         self.scatter(np.ones(robots, bool))
 
     def scatter(self, which: Array) -> None:
         """Put some robots at random free poses."""
         for _ in range(1000):
             x, y, turn = self.rng.random((3, which.sum()))
-            self.xy[which], self.yaw[which] = (
-                x * self.settings.width + 1j * y * self.settings.depth,
-                turn * 2 * np.pi,
-            )
+            self.xy[which] = x * self.settings.width + 1j * y * self.settings.depth
+            self.yaw[which] = turn * 2 * np.pi
             if not (which := which & ~self.is_free(self.xy)).any():
                 return
         raise InputError("the obstacles leave the robot no room")
@@ -93,21 +93,18 @@ class Arena:
         """What each pixel shows: (n, PIXELS, PIXELS)."""
         rays = np.exp(1j * yaw)[:, None] * (1 + 1j * RAYS) + 1e-12 * (1 + 1j)
         x, y, dx, dy = xy.real[:, None], xy.imag[:, None], rays.real, rays.imag
-        across, along = (
-            ((dx > 0) * self.settings.width - x) / dx,
-            ((dy > 0) * self.settings.depth - y) / dy,
-        )
+        across = ((dx > 0) * self.settings.width - x) / dx
+        along = ((dy > 0) * self.settings.depth - y) / dy
         depth = np.minimum(across, along)
         hit = np.where(across < along, np.where(dx > 0, EAST, WEST), np.where(dy > 0, NORTH, SOUTH))
         for centre_x, centre_y, width, length in self.boxes:
             mid_x, mid_y = (centre_x - x) / dx, (centre_y - y) / dy
             half_x, half_y = width / 2 / abs(dx), length / 2 / abs(dy)
-            enter, leave = (
-                np.maximum(mid_x - half_x, mid_y - half_y),
-                np.minimum(mid_x + half_x, mid_y + half_y),
-            )
+            enter = np.maximum(mid_x - half_x, mid_y - half_y)
+            leave = np.minimum(mid_x + half_x, mid_y + half_y)
             nearer = (enter > 0) & (enter < leave) & (enter < depth)
-            depth, hit = np.where(nearer, enter, depth), np.where(nearer, OBSTACLE, hit)
+            depth = np.where(nearer, enter, depth)
+            hit = np.where(nearer, OBSTACLE, hit)
         height = CAMERA_HEIGHT + RAYS[:, None].astype(np.float32) * depth[:, None].astype(
             np.float32
         )
@@ -141,8 +138,12 @@ def explored(
     settings: ArenaSettings | None = None, steps: int = 70_000, seed: int = 0
 ) -> Experience:
     """One unbroken run under the planner node's exploration."""
-    arena, explorer, bumped = Arena(settings, 1, seed), Explorer(ACTIONS, seed), np.zeros(1, bool)
-    images, actions, rewards = [], np.zeros(steps, int), np.zeros(steps)
+    arena = Arena(settings, 1, seed)
+    explorer = Explorer(ACTIONS, seed)
+    bumped = np.zeros(1, bool)
+    images = []
+    actions = np.zeros(steps, int)
+    rewards = np.zeros(steps)
     for step in range(steps):
         actions[step] = explorer.act(bumped[0])
         image, (rewards[step],), bumped = arena.step(actions[step : step + 1])
@@ -161,7 +162,8 @@ def by_policy(policy: Policy) -> Driver:
 
     def drive(_: Arena, actions: Array | None, images: Array, rewards: Array) -> Array:
         if actions is None:
-            agents[:], actions = [Agents(policy, len(images))], np.full(len(images), STAND)
+            agents[:] = [Agents(policy, len(images))]
+            actions = np.full(len(images), STAND)
         agents[0].observe(actions, images, rewards)
         return agents[0].act()
 
@@ -179,12 +181,10 @@ def steps_to_goal(
     arena = Arena(settings, starts, seed)
     while (there := is_goal(arena.surfaces(arena.xy, arena.yaw))).any():
         arena.scatter(there)
-    steps, actions, images, rewards = (
-        np.full(starts, np.inf),
-        None,
-        arena.images(),
-        np.zeros(starts),
-    )
+    steps = np.full(starts, np.inf)
+    actions = None
+    images = arena.images()
+    rewards = np.zeros(starts)
     for step in range(1, limit + 1):
         actions = driver(arena, actions, images, rewards)
         images, rewards, _ = arena.step(actions)

@@ -82,7 +82,8 @@ def simulate(world: World, seed: int, drive: int = 0) -> tuple[RangeLog, Truth]:
     odometry = _odometry(world, xy, yaw, 1 / rate, rng)
     if (carried := times > world.carried_at).any():
         # The rest of the drive, turned about the site's centre, stays on the site.
-        centre, turn = world.size * (0.5 + 0.5j), rng.integers(1, 4) * np.pi / 2
+        centre = world.size * (0.5 + 0.5j)
+        turn = rng.integers(1, 4) * np.pi / 2
         xy[carried] = centre + (xy[carried] - centre) * np.exp(1j * turn)
         yaw[carried] += turn
     tag = xy + heading(yaw) * world.tag_offset
@@ -159,7 +160,9 @@ def _ranges(
             audible &= (stamps / world.glimpse + rng.uniform(0, 4)) % 4 < 1
         bid = rng.random(len(stamps)) * audible
         heard[bid > draw], draw = index, np.maximum(bid, draw)
-    stamps, at, heard = stamps[heard >= 0], at[heard >= 0], heard[heard >= 0]
+    stamps = stamps[heard >= 0]
+    at = at[heard >= 0]
+    heard = heard[heard >= 0]
 
     count = len(stamps)
     ranges = world.range_scale * np.hypot(abs(at - beacons[heard]), heights[heard])
@@ -167,7 +170,8 @@ def _ranges(
     ranges += rng.normal(0, world.range_noise, count)
     wild = rng.random(count) < world.outliers
     ranges += wild * rng.choice([-1, 1], count) * rng.uniform(1, 15, count)
-    spell, spells = (stamps // 10).astype(int), int(world.duration // 10) + 1
+    spell = (stamps // 10).astype(int)
+    spells = int(world.duration // 10) + 1
     blocked = np.where(
         rng.random(spells) < world.spells, rng.integers(world.beacons, size=spells), -1
     )

@@ -38,13 +38,12 @@ class HiddenWorld:
         """Observations and rewards."""
         pomdp, before = self._pomdp, self._states
         self._states = after = self._draw(pomdp.transitions[actions, before])
-        observations, rewards = self._draw(pomdp.sensors[actions, after]), np.zeros(len(actions))
+        observations = self._draw(pomdp.sensors[actions, after])
+        rewards = np.zeros(len(actions))
         for action in np.unique(actions):
-            own, (starts, ends, table), size = (
-                actions == action,
-                self._rewards[action],
-                len(pomdp.start),
-            )
+            own = actions == action
+            starts, ends, table = self._rewards[action]
+            size = len(pomdp.start)
             rows = np.searchsorted(starts * size + ends, before[own] * size + after[own])
             rewards[own] = table[rows, observations[own]]
         return observations, rewards
@@ -75,11 +74,9 @@ def true_return(
 
     `show` turns observations into the agent's.
     """
-    world, agents, returns = (
-        HiddenWorld(pomdp, episodes, seed),
-        Agents(policy, episodes),
-        np.zeros(episodes),
-    )
+    world = HiddenWorld(pomdp, episodes, seed)
+    agents = Agents(policy, episodes)
+    returns = np.zeros(episodes)
     for step in range(horizon(pomdp.discount)):
         actions = agents.act()
         observations, rewards = world.step(actions)

@@ -39,7 +39,10 @@ def driven_pendulum(
     steps: int, seed: int, torque: float = 8.0, hold: int = 1, damping: float = 0.5
 ) -> Experience:
     """Ten steps a second under random, held torques, seen by its bob's noisy x and y."""
-    rng, angle, rate, angles = np.random.default_rng(seed), 0.0, 0.0, np.empty(steps)
+    rng = np.random.default_rng(seed)
+    angle = 0.0
+    rate = 0.0
+    angles = np.empty(steps)
     torques = rng.uniform(-torque, torque, steps).repeat(hold)[:steps]
     for step, push in enumerate(torques.tolist()):
         for _ in range(5):
@@ -53,22 +56,21 @@ def driven_pendulum(
 def linear_system(steps: int, seed: int, system: int = 0) -> tuple[Experience, Array]:
     """Four states, two inputs and two outputs; also the true Kalman filter's predictions."""
     rng = np.random.default_rng(system)
-    dynamics, inputs, outputs = (
-        rng.normal(size=(4, 4)),
-        rng.normal(size=(4, 2)),
-        rng.normal(size=(2, 4)),
-    )
+    dynamics = rng.normal(size=(4, 4))
+    inputs = rng.normal(size=(4, 2))
+    outputs = rng.normal(size=(2, 4))
     dynamics *= 0.95 / spectral_radius(dynamics)
     spread = solve_discrete_are(dynamics.T, outputs.T, 0.09 * np.eye(4), 0.25 * np.eye(2))
     gain = spread @ outputs.T @ np.linalg.inv(outputs @ spread @ outputs.T + 0.25 * np.eye(2))
-    rng, state, belief = np.random.default_rng([system, seed]), np.zeros(4), np.zeros(4)
-    actions, seen, predicted = (
-        rng.normal(size=(steps, 2)),
-        rng.normal(0, 0.5, (steps, 2)),
-        np.empty((steps, 2)),
-    )
+    rng = np.random.default_rng([system, seed])
+    state = np.zeros(4)
+    belief = np.zeros(4)
+    actions = rng.normal(size=(steps, 2))
+    seen = rng.normal(0, 0.5, (steps, 2))
+    predicted = np.empty((steps, 2))
     for step, push in enumerate(actions @ inputs.T):
-        state, belief = dynamics @ state + push + rng.normal(0, 0.3, 4), dynamics @ belief + push
+        state = dynamics @ state + push + rng.normal(0, 0.3, 4)
+        belief = dynamics @ belief + push
         seen[step] += outputs @ state
         predicted[step] = outputs @ belief
         belief += gain @ (seen[step] - predicted[step])
@@ -77,7 +79,8 @@ def linear_system(steps: int, seed: int, system: int = 0) -> tuple[Experience, A
 
 def dynamic_texture(frames: int, seed: int) -> Experience:
     """Ripples that swell, as rising steam does. Least squares finds them unstable."""
-    rng, (time, y, x) = np.random.default_rng(seed), np.indices((frames, 32, 32))
+    rng = np.random.default_rng(seed)
+    time, y, x = np.indices((frames, 32, 32))
     waves = (
         np.exp(rng.normal(0.004, 0.006) * time)
         * np.sin(rng.normal(0, 0.5) * x + rng.normal(0, 0.5) * y + rng.uniform(0, 0.6) * time)
@@ -89,15 +92,11 @@ def dynamic_texture(frames: int, seed: int) -> Experience:
 
 def reduced_rank_values(observations: Array, discount: float) -> Array:
     """The exact value after each step of `reduced_rank_hmm`, if observation 0 pays 1 (9.4.1)."""
-    moves, pays = (
-        REDUCED_RANK_MOVES / REDUCED_RANK_MOVES.sum(axis=1, keepdims=True),
-        np.array([1, 0, 1, 0]),
-    )
-    ahead, belief, values = (
-        moves @ np.linalg.solve(np.eye(4) - discount * moves, pays),
-        np.full(4, 0.25),
-        [],
-    )
+    moves = REDUCED_RANK_MOVES / REDUCED_RANK_MOVES.sum(axis=1, keepdims=True)
+    pays = np.array([1, 0, 1, 0])
+    ahead = moves @ np.linalg.solve(np.eye(4) - discount * moves, pays)
+    belief = np.full(4, 0.25)
+    values = []
     for seen in observations:
         belief = belief @ moves * (pays != seen)
         belief /= belief.sum()

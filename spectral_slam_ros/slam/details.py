@@ -30,7 +30,8 @@ def richer_prior(fit: Fit) -> Prior | None:
     # Real range errors are correlated, so a long log makes any small pattern look certain.
     margin = CLEAR_MARGIN + 0.005 * len(estimate.graph.readings)
     margin += 2 * estimate.misfits_in_a_row(fit.noise)
-    prior, score = estimate.prior, _evidence(wide, estimate.prior)
+    prior = estimate.prior
+    score = _evidence(wide, estimate.prior)
     while choices:
         priors = [
             (name, _freed(prior, c, unit * w))
@@ -50,7 +51,9 @@ def richer_prior(fit: Fit) -> Prior | None:
 def _closed_details(fit: Fit) -> dict[str, tuple[Array, float]]:
     """Each detail that is neither given nor free yet: its columns and its natural size."""
     estimate, size = fit.estimate, fit.noise.range
-    prior, parameters, heard = estimate.prior, estimate.parameters, np.flatnonzero(estimate.heard)
+    prior = estimate.prior
+    parameters = estimate.parameters
+    heard = np.flatnonzero(estimate.heard)
     unsaid = np.array([b for b in heard if parameters.ids[b] not in prior.heights], int)
     details = {
         "tag": (np.array([] if prior.tag_given else [TAG_X, TAG_Y], int), size),

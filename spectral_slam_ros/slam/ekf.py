@@ -80,11 +80,10 @@ class Filter:
         belief, parameters = self.belief, self.belief.parameters
         covariance, noise, value = belief.covariance, belief.noise, parameters.values.item
         x = FIRST_BEACON + 2 * sight.beacon
-        height, offset = (
-            parameters.first_height + sight.beacon,
-            parameters.first_offset + sight.beacon,
-        )
-        facing, body = cmath.rect(1, belief.yaw), cmath.rect(1, belief.yaw + sight.twist)
+        height = parameters.first_height + sight.beacon
+        offset = parameters.first_offset + sight.beacon
+        facing = cmath.rect(1, belief.yaw)
+        body = cmath.rect(1, belief.yaw + sight.twist)
         arm = facing * sight.offset * value(WHEEL_GAIN) + body * complex(value(TAG_X), value(TAG_Y))
         away = belief.xy + arm - complex(value(x), value(x + 1))
         slant = math.sqrt(abs(away) ** 2 + max(value(height), 0) + 1e-24)

@@ -61,7 +61,8 @@ def estimate(
     if start.has_odometry:
         fit = verdict.better_mirror(fitter, fit)
     verdict.require_agreement(fit, spectral)
-    keys, belief = fit.estimate.keys, verdict.belief(fitter, fit, moved)
+    keys = fit.estimate.keys
+    belief = verdict.belief(fitter, fit, moved)
 
     if not refine:  # the refinement has only judged the start, and says how uncertain it is
         rough = fitter.begin(start, fit.noise, drive.times)
@@ -105,7 +106,8 @@ def _piecewise(
             continue
         prior = prior.knowing(answers[-1].belief.beacon_map())
     if answers:
-        keys, belief = Path.joined([answer.keys for answer in answers]), answers[-1].belief
+        keys = Path.joined([answer.keys for answer in answers])
+        belief = answers[-1].belief
         yield Start(
             "pieces",
             drive.through(keys),

@@ -82,7 +82,8 @@ def _trilaterate(
         if free_scale:  # from the part of the model that no move of the robot can mimic
             rest = precision * (model - (away.conj() * per_area).real)
             growth = (rest * errors).sum() / (rest * model).sum()
-            area, step = area * (1 + np.clip(growth, -0.5, 0.5)), step - growth * per_area
+            area = area * (1 + np.clip(growth, -0.5, 0.5))
+            step = step - growth * per_area
         path = path + step
     misses = np.sqrt(2 * half_squares / area) - abs(path - beacons)
     return float(np.sqrt((misses**2).mean())), path + centre, float(area)

@@ -54,7 +54,8 @@ class Fitter:
     def __init__(self, drive: Path, readings: Readings, plausible: Readings, prior: Prior) -> None:
         self.drive, self.readings, self.prior = drive, readings, prior
         self._times = choose_keyframes(drive, readings)
-        self._plausible, self._sample = plausible, plausible.thinned(SAMPLE)
+        self._plausible = plausible
+        self._sample = plausible.thinned(SAMPLE)
         self._reviewed: tuple[Fit, Trial] | None = None
 
     def after(self, moved: dict[int, float]) -> "Fitter":
@@ -134,7 +135,8 @@ class Fitter:
     def try_beacons(self, keys: Path, parameters: Parameters, noise: Noise) -> Trial:
         sample = self._sample
         at = self.drive.at(np.union1d(sample.times, keys.times)).through(keys).at(sample.times)
-        tags, runs = at.xy + heading(at.yaw) * parameters.tag, Runs(sample.beacons)
+        tags = at.xy + heading(at.yaw) * parameters.tag
+        runs = Runs(sample.beacons)
         ranges = parameters.flat_ranges(sample.beacons, sample.ranges)
         variance = noise.range**2 + sample.slack
         return Trial(
@@ -144,7 +146,8 @@ class Fitter:
     def _replaced(self, fit: Fit) -> Estimate | None:
         """The estimate with beacons moved to better places, if there are any."""
         estimate, trial = fit.estimate, self.review(fit)
-        parameters, heard = estimate.parameters.copy(), estimate.heard.copy()
+        parameters = estimate.parameters.copy()
+        heard = estimate.heard.copy()
         present = parameters.xy[trial.beacons]
         elsewhere = square(trial.found.best - present) > 4 * (
             trial.found.variance + fit.noise.range**2
@@ -153,10 +156,8 @@ class Fitter:
         move = trial.usable & (better | ~heard[trial.beacons]) & ~self.prior.known[trial.beacons]
         if not move.any():
             return None
-        parameters.xy[trial.beacons[move]], heard[trial.beacons[move]] = (
-            trial.found.best[move],
-            True,
-        )
+        parameters.xy[trial.beacons[move]] = trial.found.best[move]
+        heard[trial.beacons[move]] = True
         return replace(estimate, graph=self._graph(self._times, heard), parameters=parameters)
 
     def _graph(self, times: Array, placed: Array) -> Graph:

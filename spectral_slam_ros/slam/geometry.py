@@ -47,7 +47,8 @@ def solve_planar(
     """
     weighted = weights * slopes
     trace = total(weights * square(slopes)) * (1 + 1e-6) + 1e-150
-    skew, pull = total(weighted * slopes), total(weighted * values)
+    skew = total(weighted * slopes)
+    pull = total(weighted * values)
     return 2 * (trace * pull - skew * pull.conj()) / (trace**2 - square(skew))
 
 

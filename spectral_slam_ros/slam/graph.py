@@ -44,8 +44,10 @@ class OdometryEdges:
     """
 
     def __init__(self, drive: Path, keys: Path) -> None:
-        self.durations, self._turns = np.diff(keys.times), np.diff(keys.yaw)
-        middle, chord = drive.at(keys.times[:-1] + self.durations / 2).xy, np.diff(keys.xy)
+        self.durations = np.diff(keys.times)
+        self._turns = np.diff(keys.yaw)
+        middle = drive.at(keys.times[:-1] + self.durations / 2).xy
+        chord = np.diff(keys.xy)
         to_body = heading(-keys.yaw)
         self._from_start = (middle - keys.xy[:-1]) * to_body[:-1]
         self._from_end = (middle - keys.xy[1:]) * to_body[1:]
@@ -67,7 +69,8 @@ class OdometryEdges:
 
     def evaluate(self, keys: Path, parameters: Parameters) -> tuple[Array, Array]:
         """Residuals (3E,), and their slopes (7, 3E) in the two poses and in one parameter."""
-        gain, facing = parameters.values[WHEEL_GAIN], heading(keys.yaw)
+        gain = parameters.values[WHEEL_GAIN]
+        facing = heading(keys.yaw)
         start, end = facing[:-1] * self._from_start, facing[1:] * self._from_end
         to_chord = self._to_chord * facing[:-1].conj()
         chord, start, end = (v * to_chord for v in (np.diff(keys.xy) / gain, start, end))
@@ -148,7 +151,8 @@ class RangeEdges:
         columns = np.empty((len(terms), len(beacons)), int)
         for row, (column, _) in zip(columns, terms, strict=True):
             row[:] = column
-        poses, border = np.stack([pull.real, pull.imag, swing]), np.stack([t[1] for t in terms])
+        poses = np.stack([pull.real, pull.imag, swing])
+        border = np.stack([t[1] for t in terms])
         return Rows(3 * self._key, poses, columns, border, -sights.residuals * gains)
 
 

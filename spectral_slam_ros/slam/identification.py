@@ -84,7 +84,8 @@ def learn_motion(
     stride = len(actions) // MOST_STEPS + 1
     before, actions = states[:-1:stride], actions[::stride]
     change = states[1::stride] - following(motion, before, actions)
-    (i, j), (k, m) = np.triu_indices(7), np.triu_indices(5)
+    i, j = np.triu_indices(7)
+    k, m = np.triu_indices(5)
     products = (
         (before[:, i] * before[:, j])[:, :, None] * (actions[:, k] * actions[:, m])[:, None]
     ).reshape(len(before), -1)

@@ -75,7 +75,8 @@ class Intake:
             return None
         now, last = Odometry(time, complex(x, y), yaw), self.reported
         if last is None:
-            self._reckoned, step = Odometry(time, now.xy, yaw), Step(0j, 0.0, 0.0)
+            self._reckoned = Odometry(time, now.xy, yaw)
+            step = Step(0j, 0.0, 0.0)
         elif self._in_order(time, last.time):
             step = self._step(last, now)
         else:
@@ -94,7 +95,8 @@ class Intake:
             if time < odometry.columns[0][0]:
                 self._drop(BEHIND)
                 continue
-            (xy, yaw), age = odometry.at(time), now.time - time
+            xy, yaw = odometry.at(time)
+            age = now.time - time
             # The next step is not known yet, so it is taken to swerve as much as the last did.
             variance = slack(
                 self._swerve * max(self._duration - age, 0), self._swerve * age, len(due)
@@ -117,7 +119,8 @@ class Intake:
         return False
 
     def _step(self, last: Odometry, now: Odometry) -> Step:
-        move, duration = (now.xy - last.xy) * cmath.rect(1, -last.yaw), now.time - last.time
+        move = (now.xy - last.xy) * cmath.rect(1, -last.yaw)
+        duration = now.time - last.time
         step = Step(move, wrap(now.yaw - last.yaw), duration)
         length, reckoned = abs(move), self._reckoned
         if is_reset(length, duration, now.xy, now.yaw, self._lengths, self._durations):

@@ -106,7 +106,8 @@ def choose_window(readings: Readings, drive: Path, noise: float) -> tuple[float,
     gaps = np.sort(np.append(gaps, drive.travel[-1] / len(readings)))
     spacing = gaps[np.searchsorted(np.cumsum(gaps), 0.1 * gaps.sum())]
 
-    length, best = min(SHORTEST_WINDOW * spacing, drive.travel[-1]), (0.0, np.inf)
+    length = min(SHORTEST_WINDOW * spacing, drive.travel[-1])
+    best = 0.0, np.inf
     while length < 2.01 * drive.travel[-1]:
         error = LocalFits(Windows(drive, length), readings, xy, travel, noise).held_out_error()
         if error > 1.03 * best[1]:
@@ -121,7 +122,8 @@ def interpolate(
 ) -> tuple[Array, Array]:
     """Half squared ranges (N, T) to some beacons at some times, and their precisions."""
     xy, travel = _positions(readings, drive)
-    at, at_travel = drive.at(times).xy, np.interp(times, drive.times, drive.travel)
+    at = drive.at(times).xy
+    at_travel = np.interp(times, drive.times, drive.travel)
     total, weight = np.zeros((2, len(beacons), len(times)))
     for phase in (0.0, 0.5):
         fits = LocalFits(Windows(drive, length, phase), readings, xy, travel, noise)

@@ -49,7 +49,8 @@ def join(readings: Readings, drive: Path, length: float, noise: float) -> tuple[
 def _sight(
     readings: Readings, drive: Path, tilings: list[Windows], slots: list[Array], noise: float
 ) -> Sightings:
-    xy, travel = drive.at(readings.times).xy, np.interp(readings.times, drive.times, drive.travel)
+    xy = drive.at(readings.times).xy
+    travel = np.interp(readings.times, drive.times, drive.travel)
     parts = []
     for windows, slot in zip(tilings, slots, strict=True):
         runs = Runs(readings.beacons * windows.count + windows.locate(travel)[0])
@@ -72,7 +73,8 @@ def _synchronize(
     """Each window's rotation and shift, and the gyro bias that makes the rotations drift."""
     count, durations = len(centres.times), np.diff(centres.times)
     pivots = drive.at(centres.times[:-1] + durations / 2).xy
-    each, size = np.arange(len(seen.window)), 2 * count + seen.beacon.max(initial=0) + 1
+    each = np.arange(len(seen.window))
+    size = 2 * count + seen.beacon.max(initial=0) + 1
     # The unknowns: rotation and shift of window w at 2w and 2w + 1, then the beacons.
     neighbours = 2 * np.arange(count - 1) + np.arange(4)[:, None]
     sighted = np.stack([2 * seen.window, 2 * seen.window + 1, 2 * count + seen.beacon])
@@ -97,10 +99,8 @@ def _synchronize(
         misses = square(there - beacons[seen.beacon])
         side = np.argmin(misses, axis=0)
         placed = np.bincount(seen.beacon, trust, len(beacons))[seen.beacon] > 0
-        place, trust = (
-            seen.places[side, each],
-            placed / (1 + misses[side, each] / seen.variance / 2),
-        )
+        place = seen.places[side, each]
+        trust = placed / (1 + misses[side, each] / seen.variance / 2)
     return rotation, shift, -drift
 
 
@@ -111,7 +111,8 @@ def _best_rotations(
 
     Each group of equations is a pair of arrays (terms, equations): unknowns and coefficients.
     """
-    turning, every = slice(0, 2 * len(rotation), 2), np.arange(size)
+    turning = slice(0, 2 * len(rotation), 2)
+    every = np.arange(size)
     entries = [
         (u[:, None] + 0 * u, u + 0 * u[:, None], c.conj()[:, None] * c) for u, c in equations
     ]

@@ -35,7 +35,8 @@ def site_frame(belief: Belief) -> tuple[Motion, float]:
 
 def identify(belief: Belief, drive: Path, path: Path) -> Array:
     """The motion model that takes the odometry's steps to those of a solved path."""
-    (frame, unit), values = site_frame(belief), belief.parameters.values
+    frame, unit = site_frame(belief)
+    values = belief.parameters.values
     turns = np.diff(drive.yaw) - values[GYRO_BIAS] * np.diff(drive.times)
     path = path.moved(frame)
     return learn_motion(
@@ -55,7 +56,8 @@ class LiftedFilter(Filter):
     def __init__(self, belief: Belief) -> None:
         super().__init__(belief)
         motion = nominal_motion() if belief.motion is None else belief.motion
-        self._motion, (self._frame, self._unit) = motion + motion.swapaxes(1, 2), site_frame(belief)
+        self._motion = motion + motion.swapaxes(1, 2)
+        self._frame, self._unit = site_frame(belief)
         self._state = lift(
             np.array(self._frame(belief.xy) / self._unit), np.array(belief.yaw + self._frame.turn)
         )
@@ -69,10 +71,8 @@ class LiftedFilter(Filter):
         jacobian = self._motion @ done @ done @ self._state  # Eq. 12.15
         self._state = jacobian @ self._state / 2
         shift = noise.step_variance(abs(move), abs(turn), step.duration) + step.doubt
-        tangent, variances = (
-            self._tangent(),
-            [shift, shift, noise.turn_variance(abs(turn), step.duration)],
-        )
+        tangent = self._tangent()
+        variances = [shift, shift, noise.turn_variance(abs(turn), step.duration)]
         jacobian[:, 0] = 0  # the constant has no variance
         self._covariance = (
             jacobian @ self._covariance @ jacobian.T + (tangent * variances) @ tangent.T
@@ -94,7 +94,8 @@ class LiftedFilter(Filter):
         own = (belief.noise.range**2 + sight.slack) / (
             self._unit * parameters.values[RANGE_SCALE]
         ) ** 2
-        expected, spread = max(row @ self._state, 0), self._covariance @ row
+        expected = max(row @ self._state, 0)
+        spread = self._covariance @ row
         residual, variance = (distance**2 - own) / 2 - expected, own * (2 * expected + own)
         squared = residual**2 / (row @ spread + variance)
         total = row @ spread + variance / range_weight(squared)
@@ -110,10 +111,8 @@ class LiftedFilter(Filter):
     def _tangent(self) -> Array:
         """How the state changes with x, y and yaw in the map's frame: (7, 3)."""
         xy, yaw = self._pose()
-        moves, facing = (
-            np.array([1, 1j, 0]) * cmath.rect(1 / self._unit, self._frame.turn),
-            heading(np.array([yaw])),
-        )
+        moves = np.array([1, 1j, 0]) * cmath.rect(1 / self._unit, self._frame.turn)
+        facing = heading(np.array([yaw]))
         turns = np.array([0, 0, 1j]) * facing
         along = (moves * facing.conj() + xy * turns.conj()).real
         return np.stack(
@@ -129,7 +128,8 @@ class LiftedFilter(Filter):
         )
 
     def _settle(self) -> None:
-        belief, (xy, yaw) = self.belief, self._pose()
+        belief = self.belief
+        xy, yaw = self._pose()
         self._state = lift(np.array(xy), np.array(yaw))
         tangent = self._tangent()
         read = [X, Y, COS, SIN]

@@ -43,10 +43,8 @@ def locate(drive: Path, readings: Readings, prior: Prior, noise: Noise | None) -
     then, now = drive.at(readings.times), drive[-1]
     tags = (then.xy - now.xy) * parameters.values[WHEEL_GAIN] + heading(then.yaw) * parameters.tag
     arms = tags * np.exp(-1j * now.yaw)
-    beacons, ranges = (
-        parameters.xy[readings.beacons],
-        parameters.flat_ranges(readings.beacons, readings.ranges),
-    )
+    beacons = parameters.xy[readings.beacons]
+    ranges = parameters.flat_ranges(readings.beacons, readings.ranges)
     age = now.times - readings.times
     variance = noise.range**2 + readings.slack + prior.variance.xy.real[readings.beacons]
     variance += (

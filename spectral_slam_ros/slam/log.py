@@ -53,8 +53,10 @@ class RangeLog:
         dropped: Mapping[str, int] | None = None,
     ) -> "RangeLog":
         """Sort raw readings, and drop and count the unusable and repeated ones."""
-        times, distances = np.asarray(range_times, float), np.asarray(ranges, float)
-        stamps, poses = np.asarray(odometry_times, float), np.asarray(odometry, float)
+        times = np.asarray(range_times, float)
+        distances = np.asarray(ranges, float)
+        stamps = np.asarray(odometry_times, float)
+        poses = np.asarray(odometry, float)
         if not len(times) == len(distances) == len(beacon_ids) or poses.size != 3 * len(stamps):
             raise InputError("each range needs a time and a beacon, each pose a time, x, y, yaw")
         if max(len(times), len(stamps)) > MAX_ROWS:

@@ -44,7 +44,9 @@ def _lasting_misfits(fit: Fit) -> dict[int, float]:
     readings = fit.estimate.graph.readings
     order = readings.beacon_order()
     misfit = np.where(fit.estimate.squared_errors(fit.noise)[0] > OUTLIER**2, 0.4, -0.6)[order]
-    runs, times, since = Runs(readings.beacons[order]), readings.times[order], {}
+    runs = Runs(readings.beacons[order])
+    times = readings.times[order]
+    since = {}
     for beacon, start, stop in zip(
         runs.keys.tolist(), runs.starts, runs.starts + runs.sizes, strict=True
     ):

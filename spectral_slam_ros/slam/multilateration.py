@@ -26,7 +26,8 @@ def multilaterate(runs: Runs, xy: Array, ranges: Array, variance: Array) -> Plac
     centre = runs.mean(xy)
     local = xy - runs.spread(centre)
     axis = heading(np.angle(runs.sum(local**2)) / 2)
-    along, lifted = (local / runs.spread(axis)).real, ranges**2 - square(local)
+    along = (local / runs.spread(axis)).real
+    lifted = ranges**2 - square(local)
     ahead = -runs.sum(along * lifted) / np.maximum(2 * runs.sum(along**2), 1e-300)
     reach = np.sqrt(np.maximum(runs.mean(lifted), 0))
     ahead = np.clip(ahead, -reach, reach)
@@ -43,7 +44,8 @@ def multilaterate(runs: Runs, xy: Array, ranges: Array, variance: Array) -> Plac
         places += step / np.maximum(1, abs(step) / stride)
 
     costs = runs.sum(gentle_cost((ranges - abs(runs.spread(places) - local)) ** 2 / variance))
-    better, each = np.argmin(costs, axis=0), np.arange(len(centre))
+    better = np.argmin(costs, axis=0)
+    each = np.arange(len(centre))
     best, rival = places[better, each], places[1 - better, each]
     worst_axis = (2 / (runs.sum(weights) * (1 + 1e-9) - abs(runs.sum(weights * away**2))))[
         better, each

@@ -13,7 +13,8 @@ class OnlineFactorization:
     """Keeps eight numbers for each time step, however many beacons there are."""
 
     def __init__(self, beacons: int) -> None:
-        self._svd, self._states = IncrementalSVD(beacons, beacons, RANK + SPARE), np.zeros((0, 0))
+        self._svd = IncrementalSVD(beacons, beacons, RANK + SPARE)
+        self._states = np.zeros((0, 0))
 
     def add(self, ranges: Array) -> None:
         """Ranges to every beacon: (N,) for one time step, or (N, T)."""

@@ -135,10 +135,8 @@ class Prior:
         prior = self.copy()
         for index, name in enumerate(self.mean.ids):
             if (beacon := beacon_map.beacons.get(name)) and beacon.deviation:
-                prior.mean.xy[index], prior.variance.xy[index] = (
-                    beacon.xy,
-                    2 * beacon.deviation**2 * (1 + 1j),
-                )
+                prior.mean.xy[index] = beacon.xy
+                prior.variance.xy[index] = 2 * beacon.deviation**2 * (1 + 1j)
         return prior
 
     @property

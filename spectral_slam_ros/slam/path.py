@@ -44,7 +44,9 @@ class Path:
         """Dead reckoning, carried on across odometry resets as if the robot had paused."""
         reported = Path(times, points(poses), poses[:, 2])
         steps, turns = reported.steps(), wrap(np.diff(reported.yaw))
-        lengths, durations, smooth = abs(steps), np.diff(times), np.ones(len(steps), bool)
+        lengths = abs(steps)
+        durations = np.diff(times)
+        smooth = np.ones(len(steps), bool)
         # Only a step that stands out from one of the three before it needs a closer look.
         shortest = np.minimum.reduce([np.roll(lengths, back) for back in (1, 2, 3)])
         for k in np.flatnonzero(lengths > NUDGE + 2 * shortest).tolist():

@@ -51,7 +51,8 @@ class Readings:
         if len(drive.times) < 3:
             raise NotObservable("there is hardly any odometry")
         spanned = (log.range_times >= drive.times[0]) & (log.range_times <= drive.times[-1])
-        times, durations = log.range_times[spanned], np.diff(drive.times)
+        times = log.range_times[spanned]
+        durations = np.diff(drive.times)
         step = np.searchsorted(drive.times[1:], times)
         velocity = np.diff(drive.xy) / durations
         changes = abs(np.diff(velocity, prepend=velocity[0], append=velocity[-1]))
@@ -67,7 +68,8 @@ class Readings:
         readings = Readings(times, log.beacons[spanned], log.ranges[spanned], variance)
         # Some drivers repeat a reading until they have a new one. Only the first is true to its
         # stamp.
-        order, fresh = readings.beacon_order(), np.ones(len(times), bool)
+        order = readings.beacon_order()
+        fresh = np.ones(len(times), bool)
         fresh[order[1:]] = (np.diff(readings.ranges[order]) != 0) | (
             np.diff(readings.beacons[order]) != 0
         )

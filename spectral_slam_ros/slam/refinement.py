@@ -58,7 +58,8 @@ class Linearization:
         parameters = self.estimate.parameters
         floor = np.full(len(parameters.values), -np.inf)
         floor[parameters.first_height : parameters.first_offset] = -parameters.squared_heights
-        floor, stopped = floor[: self.size][free], np.zeros(len(gradient), bool)
+        floor = floor[: self.size][free]
+        stopped = np.zeros(len(gradient), bool)
         step = np.linalg.solve(information, gradient)
         while (step < floor).any():
             stopped |= step < floor
@@ -75,7 +76,8 @@ class Linearization:
         from sinking to zero, so a short log errs towards doubt.
         """
         graph, odometry = self.estimate.graph, self._odometry
-        shares, misses = self._terms / self._terms.sum(axis=0), odometry.misses(poses, border)
+        shares = self._terms / self._terms.sum(axis=0)
+        misses = odometry.misses(poses, border)
         leverages = np.array([self.system.leverage(odometry, share) for share in shares])
         slope = shares @ misses**2 + 1 - (shares.sum(axis=1) - leverages)
         curvature = self.system.unexplained(odometry, shares * misses)

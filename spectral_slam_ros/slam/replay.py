@@ -30,9 +30,12 @@ def track(
     if not len(log.odometry_times):
         raise InputError("tracking needs odometry, and the log has none; `solve` can do without")
     log.require_shared_clock()
-    tracker, count = Tracker(settings, known, localize), len(log.odometry)
+    tracker = Tracker(settings, known, localize)
+    count = len(log.odometry)
     log.require_any_of(tracker.known.beacons)
-    poses, covariances, first = np.empty((count, 3)), np.empty((count, 3, 3)), count
+    poses = np.empty((count, 3))
+    covariances = np.empty((count, 3, 3))
+    first = count
     heard = np.append(0, np.searchsorted(log.range_times, log.odometry_times, side="right"))
     for row in range(count):
         for index in range(heard.item(row), heard.item(row + 1)):

@@ -16,10 +16,8 @@ def compare(times: Array, poses: Array, truth: Truth) -> tuple[Motion, float] | 
     shared = (times >= truth.times[0] - 1e-3) & (times <= truth.times[-1] + 1e-3)
     if not shared.any():
         return None
-    path, true_path = (
-        points(poses[shared]),
-        np.interp(times[shared], truth.times, points(truth.path)),
-    )
+    path = points(poses[shared])
+    true_path = np.interp(times[shared], truth.times, points(truth.path))
     fit = Motion.fit(path, true_path)
     return fit, float(np.sqrt(square(fit(path) - true_path).mean()))
 
@@ -32,7 +30,8 @@ def position_error(times: Array, poses: Array, truth: Truth) -> float:
 
 def beacons_covered(solution: Solution, truth: Truth) -> float:
     """The share of the true beacons that lie inside their 95% regions."""
-    to_map, beacons = _to_map(solution, truth), solution.map.beacons
+    to_map = _to_map(solution, truth)
+    beacons = solution.map.beacons
     errors = np.array([b.xy - to_map(complex(*truth.beacons[name])) for name, b in beacons.items()])
     return _covered(errors, np.array([beacon.covariance_matrix for beacon in beacons.values()]))
 

@@ -28,7 +28,8 @@ def solve(
     frame is the odometry's at its first pose. `refine=False` gives the spectral answer.
     `progress` is told of each stage. Raises `NotObservable` if the log determines no map.
     """
-    settings, known = settings or SlamSettings(), known or BeaconMap()
+    settings = settings or SlamSettings()
+    known = known or BeaconMap()
     log.require_shared_clock()
     log.require_any_of(known.beacons)
     if len(log.odometry_times):
@@ -40,7 +41,8 @@ def solve(
         drive = guess.path
 
     answer = estimate(drive, Readings.along(drive, log), prior, guess, refine, progress)
-    path, beacon_map = drive.through(answer.keys), answer.belief.beacon_map()
+    path = drive.through(answer.keys)
+    beacon_map = answer.belief.beacon_map()
     if guess:
         path = ranges_alone.facing_forward(path)
         beacon_map = replace(beacon_map, mirror_known=guess.anchored)

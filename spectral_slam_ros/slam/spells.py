@@ -21,11 +21,9 @@ def spells(fit: Fit) -> list[tuple[int, float, float]]:
     """The beacon, first time and last time of each."""
     readings = fit.estimate.graph.readings
     order = readings.beacon_order()
-    excess, times, runs = (
-        -fit.estimate.sights.residuals[order],
-        readings.times[order],
-        Runs(readings.beacons[order]),
-    )
+    excess = -fit.estimate.sights.residuals[order]
+    times = readings.times[order]
+    runs = Runs(readings.beacons[order])
     level = median_filter(excess, SIDE, mode="nearest")
     steps = np.roll(level, -(SIDE // 2)) - np.roll(level, SIDE // 2 + 1)  # into each reading
     place = runs.places()

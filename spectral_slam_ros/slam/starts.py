@@ -99,7 +99,8 @@ class Starts:
         if sharp.mean() < 0.5:
             raise NotObservable("the ranges are too sparse to interpolate")
         columns = drive[marks[sharp]]
-        steps, surveyed = abs(np.diff(columns.xy)), self._surveyed[beacons]
+        steps = abs(np.diff(columns.xy))
+        surveyed = self._surveyed[beacons]
         return (
             factor_ranges(ranges[:, sharp], steps, surveyed, precision[:, sharp]),
             columns,
@@ -111,17 +112,19 @@ class Starts:
         assert factors.directions is not None
         if factors.width < self.noise and not factors.surveyed:
             raise NotObservable("the beacons or the path lie along one line")
-        moves, gaps = (
-            np.diff(columns.xy),
-            np.diff(np.interp(columns.times, self._drive.times, self._drive.travel)),
-        )
+        moves = np.diff(columns.xy)
+        gaps = np.diff(np.interp(columns.times, self._drive.times, self._drive.travel))
         span = max(round(self.window / 2 / np.median(gaps)), 3)
         moves[gaps > 3 * np.median(gaps)] = 0  # dead reckoning says little across a hole
-        found, path, places = factors.directions * abs(moves), factors.path, factors.beacons
+        found = factors.directions * abs(moves)
+        path = factors.path
+        places = factors.beacons
         # Seen in the right mirror, the map's directions keep a steady angle to the odometry's.
         same, other = (abs(_twist(d, moves, 3 * span)).sum() for d in (found, found.conj()))
         if other > same and not factors.surveyed:
-            found, path, places = found.conj(), path.conj(), places.conj()
+            found = found.conj()
+            path = path.conj()
+            places = places.conj()
 
         lag = min(span, len(path) // 2)
         chords = [abs(xy[lag:] - xy[:-lag]) + 1e-300 for xy in (path, columns.xy)]
@@ -151,5 +154,6 @@ def with_headings(xy: Array, reckoned: Path, twist: Array) -> Path:
 
 def _twist(found: Array, reckoned: Array, span: int) -> Array:
     """The local rotation from dead reckoning's steps to the map's, as long as its evidence."""
-    products, kernel = found * reckoned.conj(), np.hanning(2 * span + 1)
+    products = found * reckoned.conj()
+    kernel = np.hanning(2 * span + 1)
     return np.convolve(products, kernel)[span:-span]

@@ -42,17 +42,16 @@ class Tracker:
         known: BeaconMap | None = None,
         localize: bool = False,
     ) -> None:
-        self.settings, self.known, self.localize = (
-            settings or SlamSettings(),
-            known or BeaconMap(),
-            localize,
-        )
+        self.settings = settings or SlamSettings()
+        self.known = known or BeaconMap()
+        self.localize = localize
         self.dropped: Counter[str] = Counter()
         self.reset()
 
     def reset(self) -> None:
         """Start again from the map that was given. A job that is still out will be ignored."""
-        self.intake, self.health = Intake(self.known.beacons, self.dropped), Health()
+        self.intake = Intake(self.known.beacons, self.dropped)
+        self.health = Health()
         self.trail = Poses()  # the latest solution's keyframes, then the filter's poses
         self.waiting_for = "too few ranges so far"  # why there is no fix, or no new solution
         self.lost_since: float | None = None
@@ -99,7 +98,8 @@ class Tracker:
 
     def path(self) -> Path:
         """The remembered part of the drive, in the map's frame; empty before the first fix."""
-        drive, trail = self.intake.history.odometry.path(), self.trail.path()
+        drive = self.intake.history.odometry.path()
+        trail = self.trail.path()
         return drive[drive.times >= trail.times[0]].through(trail) if len(trail.times) else trail
 
     def beacon_map(self) -> BeaconMap:
@@ -163,7 +163,9 @@ class Tracker:
             self._patience = max(count // 2, SETTLED - count if self._prior_map.noise else 0, 50)
 
     def _locate(self) -> Job:
-        history, belief, ids = self.intake.history, self.belief, tuple(self.intake.index)
+        history = self.intake.history
+        belief = self.belief
+        ids = tuple(self.intake.index)
         beacon_map = self.beacon_map()
         prior = Prior.of(ids, beacon_map, self.settings)
         if belief:
@@ -173,7 +175,8 @@ class Tracker:
 
     def _solve(self) -> Job:
         belief, ids = self.belief, tuple(self.intake.index)
-        log, prior = self.intake.history.log(ids), Prior.of(ids, self._prior_map, self.settings)
+        log = self.intake.history.log(ids)
+        prior = Prior.of(ids, self._prior_map, self.settings)
         learns = self.settings.filter == "learned"
         if belief is None or len(self.trail) < 2:
             return Solve(log, prior, None, identifies=learns)
@@ -233,7 +236,8 @@ class Tracker:
         if self.belief and not self.localize:
             # The quarter that stays is already in the map. Doubling its beacons' variances
             # keeps it from counting twice, and covers the correlations that a map leaves out.
-            ids, summary = list(self.intake.index), self.belief.beacon_map()
+            ids = list(self.intake.index)
+            summary = self.belief.beacon_map()
             again = {ids[int(beacon)] for beacon in set(history.ranges.columns[1])}
             beacons = {n: b.widened(2.0) if n in again else b for n, b in summary.beacons.items()}
             self._prior_map = replace(summary, beacons=beacons)

@@ -22,11 +22,9 @@ def covariance(linear: Linearization) -> Array:
     moves = similarity_motions(xy - xy.mean())
     functionals = np.zeros((6, len(xy), 3))  # the path's best rigid fit, and the last pose
     fit = moves[:3] / np.maximum((abs(moves[:3]) ** 2).sum(axis=1, keepdims=True), 1e-300)
-    functionals[:3, :, 0], functionals[:3, :, 1], functionals[3:, -1] = (
-        fit.real,
-        fit.imag,
-        np.eye(3),
-    )
+    functionals[:3, :, 0] = fit.real
+    functionals[:3, :, 1] = fit.imag
+    functionals[3:, -1] = np.eye(3)
     joint = linear.system.covariance(functionals.reshape(6, -1).T, border)
     if len(estimate.anchors):
         return joint[3:, 3:]

@@ -12,12 +12,7 @@ from spectral_slam_ros.slam.belief import POSE, Belief
 from spectral_slam_ros.slam.fitting import FEWEST_RANGES, TOO_STILL, Fitter
 from spectral_slam_ros.slam.geometry import Motion, wrap
 from spectral_slam_ros.slam.noise import OUTLIER, SLIP, Noise
-from spectral_slam_ros.slam.parameters import (
-    GYRO_BIAS,
-    RANGE_SCALE,
-    WHEEL_GAIN,
-    Prior,
-)
+from spectral_slam_ros.slam.parameters import GYRO_BIAS, RANGE_SCALE, WHEEL_GAIN, Prior
 from spectral_slam_ros.slam.path import Path
 from spectral_slam_ros.slam.readings import Readings, jitter
 from spectral_slam_ros.slam.refinement import Fit, refine
@@ -77,7 +72,8 @@ def better_mirror(fitter: Fitter, fit: Fit) -> Fit:
     steady = drive.without_bias(estimate.parameters.values[GYRO_BIAS])
     if not _turns(steady.at(estimate.keys.times), noise, jitter(drive)):
         raise NotObservable(STRAIGHT)
-    keys, parameters = mirrored(estimate.keys, drive), estimate.parameters.copy()
+    keys = mirrored(estimate.keys, drive)
+    parameters = estimate.parameters.copy()
     back = Motion.fit(anchors.conj(), anchors) if len(anchors) else Motion()
     np.copyto(parameters.xy, back(parameters.xy.conj()), where=~estimate.prior.known)
     parameters.values[GYRO_BIAS] = drive.drift_from(keys)
@@ -105,13 +101,17 @@ def _turns(keys: Path, noise: Noise, roughness: float) -> bool:
 
     Turning back is no turn.
     """
-    chords, times = np.diff(keys.xy), (keys.times[1:] + keys.times[:-1]) / 2
+    chords = np.diff(keys.xy)
+    times = (keys.times[1:] + keys.times[:-1]) / 2
     blur = noise.step_variance(abs(chords), 0, np.diff(keys.times)) / (abs(chords) ** 2 + 1e-300)
     moving = (blur < 0.2**2) & (abs(np.diff(keys.yaw)) < 1)
-    lines, times, blur = np.angle(chords[moving] ** 2), times[moving], blur[moving]
+    lines = np.angle(chords[moving] ** 2)
+    times = times[moving]
+    blur = blur[moving]
     walk = np.clip(roughness, noise.turn_per_second, 2 * noise.turn_per_second)
     for lag in 2 ** np.arange(8):
-        bend, span = wrap(lines[lag:] - lines[:-lag]) / 2, times[lag:] - times[:-lag]
+        bend = wrap(lines[lag:] - lines[:-lag]) / 2
+        span = times[lag:] - times[:-lag]
         surprise = bend**2 / (walk**2 * span + blur[lag:] + blur[:-lag] + SLIGHTEST_TURN**2 / 25)
         # One sharp turn will do, or many that each hardly stand out.
         if len(bend) and (
@@ -167,7 +167,9 @@ def belief(fitter: Fitter, fit: Fit, moved: dict[int, float]) -> Belief:
 
 def _doubts(fitter: Fitter, fit: Fit, deviations: Array) -> dict[int, str]:
     """The beacons to hold back, each with the reason and what to do about it."""
-    estimate, noise, trial = fit.estimate, fit.noise, fitter.review(fit)
+    estimate = fit.estimate
+    noise = fit.noise
+    trial = fitter.review(fit)
     found, runs, present = trial.found, trial.runs, estimate.parameters.xy[trial.beacons]
     rival = np.where(
         abs(found.best - present) > abs(found.rival - present), found.best, found.rival

@@ -26,10 +26,8 @@ def summary(folder):
 
 @pytest.mark.parametrize("command", [["solve"], ["solve", "--no-refine"], ["track"]])
 def test_the_reported_error_is_evos(log, tmp_path, world, command):
-    files, metrics = (
-        pytest.importorskip("evo.tools.file_interface"),
-        pytest.importorskip("evo.core.metrics"),
-    )
+    files = pytest.importorskip("evo.tools.file_interface")
+    metrics = pytest.importorskip("evo.core.metrics")
     assert run(*command, log, "-o", tmp_path / "out") == 0
     assert {path.name for path in (tmp_path / "out").iterdir()} == OUTPUTS
     found = files.read_tum_trajectory_file(tmp_path / "out/trajectory.tum")

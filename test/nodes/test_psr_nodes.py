@@ -178,11 +178,9 @@ def test_an_imu_is_learned_online_and_live(ros, tmp_path):
         zip(swing.observations.tolist(), swing.actions.tolist(), strict=True), 1
     ):
         command, reading = Twist(), Imu()
-        command.angular.z, reading.linear_acceleration.x, reading.linear_acceleration.y = (
-            torque,
-            x,
-            y,
-        )
+        command.angular.z = torque
+        reading.linear_acceleration.x = x
+        reading.linear_acceleration.y = y
         set_stamp(reading.header.stamp, step / 10)
         commands.publish(command)
         imu.publish(reading)

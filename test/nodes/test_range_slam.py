@@ -151,10 +151,8 @@ def test_periodic_saves_survive_a_kill(ros, tmp_path, world):
 
 def test_localization_waits_until_found(ros, tmp_path, world, solved):
     save_map(tmp_path / "site.yaml", solved.map)
-    saved, (log, truth) = (
-        (tmp_path / "site.yaml").read_bytes(),
-        simulate(World(duration=40), 3, drive=1),
-    )
+    saved = (tmp_path / "site.yaml").read_bytes()
+    log, truth = simulate(World(duration=40), 3, drive=1)
     slam = ros.start("range_slam", mode="localization", map_file_name=tmp_path / "site.yaml")
     robot = Robot(ros)
     robot.drive(log.shifted(100), stop=100.5)

@@ -10,11 +10,9 @@ from spectral_slam_ros.sim.systems import reduced_rank_hmm, reduced_rank_values
 
 def test_every_method_solves_a_markov_chain_from_exact_moments():
     rng = np.random.default_rng(0)
-    moves, rewards, features = (
-        rng.dirichlet(np.ones(5), 5),
-        rng.normal(size=5),
-        rng.normal(size=(5, 5)),
-    )
+    moves = rng.dirichlet(np.ones(5), 5)
+    rewards = rng.normal(size=5)
+    features = rng.normal(size=(5, 5))
     moments = td.Moments.of(features, moves @ features, rewards, moves, moves @ moves, 0.9)
     true = np.linalg.solve(np.eye(5) - 0.9 * moves, rewards)
     for weights in (td.lstd(moments, 0), td.pstd(moments, 5, 0), td.pstd2(moments, 5, 0)):

@@ -12,10 +12,8 @@ def frame(value):
 
 
 def test_last_frames_pair_with_the_commands_that_led_to_them():
-    cutter, commands = (
-        StepCutter(0.5),
-        {5: (0.19, 0.02), 10: (0.0, -0.6), 15: (0.21, 0.5), 60: (0.0, 0.0)},
-    )
+    cutter = StepCutter(0.5)
+    commands = {5: (0.19, 0.02), 10: (0.0, -0.6), 15: (0.21, 0.5), 60: (0.0, 0.0)}
     for tick in [*range(1, 21), *range(59, 66)]:  # ten frames a second, with a gap
         cutter.add_frame(tick / 10, 100 + tick / 10, frame(tick))
         if tick in commands:

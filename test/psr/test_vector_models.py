@@ -26,10 +26,8 @@ def error(predicted, experience):
 
 @pytest.mark.parametrize("system", range(4))
 def test_kalman_is_within_five_percent_of_the_true_filter(system):
-    model, (fresh, ideal) = (
-        learn(linear_system(5000, 0, system)[0], LearnSettings("kalman")),
-        linear_system(2000, 1, system),
-    )
+    model = learn(linear_system(5000, 0, system)[0], LearnSettings("kalman"))
+    fresh, ideal = linear_system(2000, 1, system)
     assert error(model.predict(fresh), fresh) < 1.05 * error(ideal, fresh)
 
 
@@ -116,10 +114,8 @@ def test_bayes_rule_on_indicators_is_the_discrete_update():
     true, rng = random_pomdp(2)[0], np.random.default_rng(0)
     fresh = sampled(true, 30)
     signals = Signals.fit(fresh, LearnSettings())
-    senses, moments = (
-        Senses.fit(signals.observations(fresh.observations), True, rng),
-        Moments(3, 1, 2),
-    )
+    senses = Senses.fit(signals.observations(fresh.observations), True, rng)
+    moments = Moments(3, 1, 2)
     beliefs = np.vstack([true.start(), *[rng.dirichlet(np.ones(3), 1)[0] for _ in range(5)]])
     beliefs = np.vstack(
         [beliefs, 2 * true.start() - beliefs[1:]]
@@ -142,15 +138,11 @@ def test_bayes_rule_on_indicators_is_the_discrete_update():
 
 
 def test_online_equals_batch_when_nothing_is_truncated():
-    stream, fresh, settings = (
-        driven_pendulum(1200, 0),
-        driven_pendulum(100, 1),
-        LearnSettings("online", 12, 3, feature_count=12),
-    )
-    batch, stepwise = (
-        OnlineLearner(stream[:300], settings),
-        OnlineLearner(stream[:300], settings, block=40),
-    )
+    stream = driven_pendulum(1200, 0)
+    fresh = driven_pendulum(100, 1)
+    settings = LearnSettings("online", 12, 3, feature_count=12)
+    batch = OnlineLearner(stream[:300], settings)
+    stepwise = OnlineLearner(stream[:300], settings, block=40)
     batch.add(stream[300:])
     for step in range(300, len(stream)):
         stepwise.add(stream[step : step + 1])

@@ -23,12 +23,10 @@ from spectral_slam_ros.slam.scoring import poses_covered
 
 def feed(tracker, log, lag=0, range_delay=0.0):
     """Yield after each odometry message. Jobs take `lag` messages, and ranges arrive late."""
-    ranges, heard, job, due = (
-        list(zip(log.range_times, ids_of(log), log.ranges, strict=True)),
-        0,
-        None,
-        0,
-    )
+    ranges = list(zip(log.range_times, ids_of(log), log.ranges, strict=True))
+    heard = 0
+    job = None
+    due = 0
     for row, (time, pose) in enumerate(zip(log.odometry_times, log.odometry, strict=True)):
         while heard < len(ranges) and ranges[heard][0] + range_delay <= time:
             tracker.add_range(*ranges[heard])
