@@ -9,8 +9,9 @@ from benchmarks import arena_peers
 from benchmarks.common import header, row, timed
 from spectral_slam_ros import LearnSettings, learn, plan
 from spectral_slam_ros.arrays import Array
-from spectral_slam_ros.sim.arena import by_policy, explored, random_episodes, steps_to_goal
+from spectral_slam_ros.sim.arena import explored, random_episodes
 from spectral_slam_ros.sim.arena_settings import ArenaSettings
+from spectral_slam_ros.sim.arena_trials import by_policy, steps_to_goal
 
 LAYOUTS = {
     "The thesis's arena": ArenaSettings(),

@@ -6,9 +6,10 @@ from scipy import sparse
 from spectral_slam_ros import Experience
 from spectral_slam_ros.arrays import Array
 from spectral_slam_ros.linalg.regression import moment, ridged
-from spectral_slam_ros.psr.features import Fourier, Projection, window
-from spectral_slam_ros.sim.arena import ACTIONS, TURN_NOISE, Arena, Driver, is_goal
+from spectral_slam_ros.psr.feature_maps import Fourier, Projection, window
+from spectral_slam_ros.sim.arena import ACTIONS, TURN_NOISE, Arena, is_goal
 from spectral_slam_ros.sim.arena_settings import RADIUS, ArenaSettings
+from spectral_slam_ros.sim.arena_trials import Driver
 
 HEADINGS = 72
 

@@ -20,7 +20,8 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(options: Namespace) -> None:
     from spectral_slam_ros.formats.archive import check_columns, load_model
-    from spectral_slam_ros.formats.experiences import column_order, save_array
+    from spectral_slam_ros.formats.experiences import column_order
+    from spectral_slam_ros.formats.npz import save_array
 
     model = load_model(options.model)
     experience = recording_from(options)[0]

@@ -1,18 +1,16 @@
-"""Models and policies as .npz files of plain arrays. Nothing in them is ever unpickled."""
+"""Models and policies as .npz files."""
 
 import io
-import zipfile
-import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
 
 import numpy as np
 
 from spectral_slam_ros.arrays import Array
 from spectral_slam_ros.errors import InputError
 from spectral_slam_ros.formats.files import blaming, write_bytes
+from spectral_slam_ros.formats.npz import read_arrays
 from spectral_slam_ros.planning.agent import Agent
 from spectral_slam_ros.planning.backup import Vectors
 from spectral_slam_ros.planning.planner import Policy
@@ -21,32 +19,6 @@ from spectral_slam_ros.psr.model import Plannable, Predictor
 from spectral_slam_ros.psr.packing import from_arrays, to_arrays
 
 FORMAT = 1
-MAX_BYTES = 8_000_000_000  # unpacked
-
-
-def read_arrays(file: BinaryIO) -> dict[str, Array]:
-    try:
-        with zipfile.ZipFile(file) as archive:
-            if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
-                raise InputError(f"the limit is {MAX_BYTES / 1e9:g} GB unpacked")
-            return {
-                name.removesuffix(".npy"): np.lib.format.read_array(
-                    archive.open(name), allow_pickle=False
-                )
-                for name in archive.namelist()
-            }
-    except (
-        zipfile.BadZipFile,
-        zlib.error,
-        EOFError,
-        ValueError,
-        NotImplementedError,
-        RuntimeError,
-        MemoryError,
-    ) as error:
-        raise InputError(
-            f"not a readable .npz of plain arrays, perhaps truncated ({error})"
-        ) from error
 
 
 def model_bytes(model: Predictor, **more: Array) -> bytes:

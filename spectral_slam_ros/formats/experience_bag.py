@@ -9,7 +9,8 @@ from rosbags.interfaces import Connection
 from spectral_slam_ros.errors import InputError
 from spectral_slam_ros.formats import sensors
 from spectral_slam_ros.formats.adapter import stamp_of
-from spectral_slam_ros.formats.rosbag import decoded, full_name, learn_types, opened
+from spectral_slam_ros.formats.bags import decoded, full_name, learn_types, opened
+from spectral_slam_ros.formats.images import read_picture
 from spectral_slam_ros.psr.experience import Experience
 from spectral_slam_ros.psr.robot import Robot
 from spectral_slam_ros.psr.settings import RobotSettings
@@ -46,11 +47,7 @@ def read(path: Path, settings: RobotSettings, image_size: int) -> tuple[Experien
                 dropped[str(error)] += 1
     if dropped.total() > cutter.count:
         raise InputError(dropped.most_common(1)[0][0])
-    goal = (
-        observer.thumbnail(sensors.read_picture(settings.goal_image))
-        if settings.goal_image
-        else None
-    )
+    goal = observer.thumbnail(read_picture(settings.goal_image)) if settings.goal_image else None
     robot = Robot.of(settings, goal)
     return experience_of(list(cutter.steps), robot, settings.continuous_actions), robot
 

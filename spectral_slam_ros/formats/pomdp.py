@@ -3,17 +3,15 @@
 import math
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from spectral_slam_ros.arrays import Array
 from spectral_slam_ros.errors import InputError
 from spectral_slam_ros.formats.files import blaming, read_text
-from spectral_slam_ros.psr.discrete_model import DiscreteModel
+from spectral_slam_ros.psr.pomdp import EVERY, Pomdp, Reward
 
 MOST_CELLS = 250_000_000  # of the transition or the observation table
 SUM_TOLERANCE = 0.011  # files round their probabilities, some to two digits
@@ -29,56 +27,9 @@ AXES = {
 }
 
 
-@dataclass(frozen=True)
-class Pomdp:
-    names: dict[str, list[str]]  # of the states, actions and observations
-    transitions: Array  # (A, S, S')
-    sensors: Array  # (A, S', O)
-    rewards: list[
-        tuple[tuple[Any, ...], Any]
-    ]  # where in (A, S, S', O) and what; later ones overrule
-    start: Array
-    discount: float
-
-    def reward_table(self, action: int) -> tuple[Array, Array, Array]:
-        """An action's possible transitions s and s', and their rewards (transitions, O)."""
-        before, after = np.nonzero(self.transitions[action])
-        table = np.zeros((len(before), self.sensors.shape[2]))
-        starts = np.searchsorted(before, np.arange(len(self.start) + 1))
-        for (own, first, *rest), values in self.rewards:
-            if own in (action, slice(None)):
-                rows = (
-                    np.arange(len(before))
-                    if first == slice(None)
-                    else np.arange(starts[first], starts[first + 1])
-                )
-                if not rest:
-                    table[rows] = values[after[rows]]
-                    continue
-                rows = rows if rest[0] == slice(None) else rows[after[rows] == rest[0]]
-                table[(rows, *rest[1:])] = values
-        return before, after, table
-
-    def model(self) -> DiscreteModel:
-        expected = []
-        for action, (moves, sensor) in enumerate(zip(self.transitions, self.sensors, strict=True)):
-            before, after, table = self.reward_table(action)
-            each = moves[before, after] * (table * sensor[after]).sum(axis=1)
-            expected.append(np.bincount(before, each, len(self.start)))
-        return DiscreteModel.from_pomdp(
-            [sparse.csr_matrix(moves) for moves in self.transitions],
-            self.sensors,
-            np.array(expected),
-            self.start,
-            self.discount,
-            self.names["actions"],
-            self.names["observations"],
-        )
-
-
 def read_pomdp(path: str | Path) -> Pomdp:
     """Costs are read as negative rewards. `.model()` gives what the planner takes."""
-    path = Path(path)
+    path = Path(path).expanduser()
     with blaming(path):
         reader = _Reader()
         for line, keyword, body in _statements(re.sub(r"#.*", "", read_text(path))):
@@ -107,7 +58,7 @@ class _Reader:
         self._index: dict[str, dict[str, int]] = {}
         self._tables: dict[str, Array] = {}
         self._lines: dict[str, Array] = {}  # where each row of a table was last set
-        self._rewards: list[tuple[tuple[Any, ...], Any]] = []
+        self._rewards: list[Reward] = []
         self._start: Array | None = None
         self._discount: float | None = None
         self._sign = 1.0
@@ -143,12 +94,8 @@ class _Reader:
             if int(words[0]) > 1_000_000:
                 raise InputError(f"{words[0]} {axis} are too many")
             words = [str(number) for number in range(int(words[0]))]
-        if (
-            axis in self._index
-            or not words
-            or len(set(words)) < len(words)
-            or ":" in "".join(words)
-        ):
+        repeated = axis in self._index or len(set(words)) < len(words)
+        if repeated or not words or ":" in "".join(words):
             raise InputError(f"{axis} must be declared once, by a count or by different names")
         self._index[axis] = {word: index for index, word in enumerate(words)}
 
@@ -162,7 +109,7 @@ class _Reader:
         if word in names:
             return names[word]
         if word == "*":
-            return slice(None)
+            return EVERY
         if word.isdecimal() and int(word) < len(names):
             return int(word)
         raise InputError(f"{word!r} is none of the {len(names)} {axis}")

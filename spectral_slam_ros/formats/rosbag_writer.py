@@ -15,6 +15,7 @@ from spectral_slam_ros.errors import InputError
 from spectral_slam_ros.formats.files import staged
 from spectral_slam_ros.formats.messages import log_messages, nanoseconds, set_header, set_planar
 from spectral_slam_ros.formats.rosbag import TRUE_BEACONS, TRUE_POSE
+from spectral_slam_ros.progress import Tally, quiet
 from spectral_slam_ros.slam.log import RangeLog, Truth
 
 # Jazzy's Range has one more field than Humble's, at the end, where Humble ignores it.
@@ -22,9 +23,7 @@ STORE = get_typestore(Stores.ROS2_JAZZY)
 TRUTH_FRAME = "truth"
 
 
-def write_bag(
-    path: Path, log: RangeLog, truth: Truth, progress: Callable[[int], object] = int
-) -> None:
+def write_bag(path: Path, log: RangeLog, truth: Truth, progress: Tally = quiet) -> None:
     if path.exists():
         raise InputError(f"{path} already exists; remove it or choose another name")
     events = merge(

@@ -95,8 +95,7 @@ class BorderedSystem:
 
     def _band_of(self, rows: Rows, weights: Array | float = 1.0) -> Array:
         """A group's share of the band, in LAPACK's lower storage."""
-        # Equations with one `first` share their cells, so they are summed before they are
-        # scattered.
+        # Equations with one `first` share their cells, so sum them before scattering.
         band = np.zeros((self._width, self._length))
         runs = rows.runs
         weighted = rows.band * weights

@@ -11,6 +11,17 @@ def moment(left: Array, right: Array) -> Array:
     return (left.T @ right).astype(float) / len(left)
 
 
+def second_moments(left: Array, right: Array) -> tuple[Array, Array, Array]:
+    """Those that `canonical` takes."""
+    return moment(left, left), moment(right, right), moment(left, right)
+
+
+def outer_rows(left: Array, right: Array) -> Array:
+    """The outer product of each pair of rows, flattened."""
+    products = left[:, :, None] * right[:, None]
+    return products.reshape(len(left), left.shape[1] * right.shape[1])
+
+
 def ridged(second: Array, ridge: float) -> Array:
     """A second moment, with `ridge` times its mean eigenvalue added to each."""
     return second + (ridge * np.trace(second) / len(second) + 1e-300) * np.eye(len(second))

@@ -1,5 +1,7 @@
 """Sums over runs of equal keys: many small regressions as a few array operations."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from spectral_slam_ros.arrays import Array
@@ -25,6 +27,11 @@ class Runs:
     def spread(self, values: Array) -> Array:
         """(..., runs) to (..., items): each item gets its run's value."""
         return np.repeat(values, self.sizes, axis=-1)
+
+    def __iter__(self) -> Iterator[tuple[int, slice]]:
+        """Each run's key and items."""
+        ends = self.starts + self.sizes
+        return zip(self.keys.tolist(), map(slice, self.starts, ends), strict=True)
 
     def places(self) -> Array:
         """Each item's index within its run."""

@@ -22,11 +22,9 @@ def stabilize(dynamics: Array, second: Array, contract: bool = False) -> Array:
     """
 
     def excess(matrix: Array) -> float:
-        return (
-            float(np.linalg.norm(matrix, 2)) - 1.002
-            if contract
-            else spectral_radius(matrix) - LIMIT
-        )
+        if contract:
+            return float(np.linalg.norm(matrix, 2)) - 1.002
+        return spectral_radius(matrix) - LIMIT
 
     inverse = np.linalg.inv(ridged(second, 1e-10))
     size = len(dynamics)
@@ -37,7 +35,8 @@ def stabilize(dynamics: Array, second: Array, contract: bool = False) -> Array:
     for _ in range(MOST_ROUNDS):
         if excess(inside) <= 0:
             break
-        left, values, right = np.linalg.svd(outside := inside)
+        outside = inside
+        left, values, right = np.linalg.svd(outside)
         count = max(int((values > 1).sum()), 1) if contract else 1
         lefts = np.vstack([lefts, left.T[:count]])
         rights = np.vstack([rights, right[:count]])

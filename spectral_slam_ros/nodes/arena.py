@@ -18,9 +18,10 @@ from visualization_msgs.msg import Marker, MarkerArray
 
 from spectral_slam_ros.formats import sensors
 from spectral_slam_ros.formats.messages import odometry_messages, range_message, set_stamp
-from spectral_slam_ros.nodes.common import DEEP, LATCHED, BaseNode, make, run
+from spectral_slam_ros.nodes.common import DEEP, LATCHED, BaseNode, make
 from spectral_slam_ros.nodes.drawing import WHITE, PathDrawer, image_message, marker, replacing
 from spectral_slam_ros.nodes.settings import SimulatorSettings
+from spectral_slam_ros.nodes.spin import run
 from spectral_slam_ros.sim.arena import OBSTACLE, WALL_HEIGHT, Arena
 from spectral_slam_ros.sim.arena_settings import RADIUS, ArenaSettings
 from spectral_slam_ros.slam.path import Path

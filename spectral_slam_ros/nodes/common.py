@@ -1,22 +1,16 @@
-"""What every node does alike: parameters, message types, start-up and shutdown."""
+"""What every node does alike: parameters, timers, and subscriptions that follow the graph."""
 
-import signal
-import sys
 from collections.abc import Callable, Sequence
 from dataclasses import fields
 from functools import cache
 from importlib import import_module
 from typing import Any, TypeVar
 
-import rclpy
 from rcl_interfaces.msg import ParameterDescriptor
 from rclpy.clock import Clock, ClockType
-from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
-from rclpy.signals import SignalHandlerOptions
 
-from spectral_slam_ros.errors import InputError
 from spectral_slam_ros.settings import Settings, describe, is_list
 
 Group = TypeVar("Group", bound=Settings)
@@ -109,26 +103,3 @@ class BaseNode(Node):
 
     def close(self) -> None:
         """Called at shutdown, while the node can still publish."""
-
-
-def run(node_type: Callable[[], BaseNode]) -> int:
-    """Spin a node until it finishes or is signalled. Returns the exit code."""
-    signals: list[int] = []
-    for number in (signal.SIGINT, signal.SIGTERM):  # noted, not raised, so no callback is cut short
-        signal.signal(number, lambda number, _: signals.append(number))
-    rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
-    try:
-        node = node_type()
-    except InputError as error:
-        print(error, file=sys.stderr)
-        return 2
-    executor = SingleThreadedExecutor()
-    executor.add_node(node)
-    try:
-        while not signals and not node.finished:
-            executor.spin_once(timeout_sec=0.1)
-    finally:
-        node.close()
-        node.destroy_node()
-        rclpy.shutdown()
-    return 0

@@ -14,9 +14,10 @@ from visualization_msgs.msg import Marker, MarkerArray
 from spectral_slam_ros.formats.logs import read_log, read_truth
 from spectral_slam_ros.formats.messages import log_messages, set_stamp, stamp_seconds
 from spectral_slam_ros.formats.source_settings import SourceSettings
-from spectral_slam_ros.nodes.common import DEEP, LATCHED, BaseNode, make, run
+from spectral_slam_ros.nodes.common import DEEP, LATCHED, BaseNode, make
 from spectral_slam_ros.nodes.drawing import GREEN, PathDrawer, marker, replacing, symbol_size
 from spectral_slam_ros.nodes.settings import PlayerSettings
+from spectral_slam_ros.nodes.spin import run
 from spectral_slam_ros.slam.geometry import points
 from spectral_slam_ros.slam.path import Path
 from spectral_slam_ros.slam.scoring import compare

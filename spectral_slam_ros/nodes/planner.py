@@ -15,11 +15,13 @@ from spectral_slam_ros.arrays import Array
 from spectral_slam_ros.errors import InputError
 from spectral_slam_ros.formats import sensors
 from spectral_slam_ros.formats.adapter import stamp_of
-from spectral_slam_ros.nodes.common import LATCHED, BaseNode, run
+from spectral_slam_ros.formats.images import pixels
+from spectral_slam_ros.nodes.common import LATCHED, BaseNode
 from spectral_slam_ros.nodes.diagnostics import ERROR, OK, WARN, Diagnostics, Status
 from spectral_slam_ros.nodes.lessons import prepare
 from spectral_slam_ros.nodes.motors import Motors
 from spectral_slam_ros.nodes.settings import PlannerSettings
+from spectral_slam_ros.nodes.spin import run
 from spectral_slam_ros.nodes.worker import Worker
 from spectral_slam_ros.planning.agent import Agent
 from spectral_slam_ros.planning.exploration import Explorer
@@ -80,7 +82,7 @@ class Planner(BaseNode):
         robot = self._own if self._exploring else self._robot
         step = math.floor(stamp / robot.step_period + EARLY)
         try:
-            image = sensors.pixels(message) if self._enabled else None
+            image = pixels(message) if self._enabled else None
             self._stamp, self._seen = stamp, time.monotonic()
             if step != self._step or not moving:
                 self._step = step

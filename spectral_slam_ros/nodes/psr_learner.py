@@ -11,14 +11,15 @@ from std_srvs.srv import Trigger
 
 from spectral_slam_ros.errors import InputError
 from spectral_slam_ros.formats.archive import model_from_bytes
-from spectral_slam_ros.formats.sensors import read_picture
+from spectral_slam_ros.formats.images import read_picture
 from spectral_slam_ros.formats.store import Store
-from spectral_slam_ros.nodes.common import LATCHED, BaseNode, run
+from spectral_slam_ros.nodes.common import LATCHED, BaseNode
 from spectral_slam_ros.nodes.diagnostics import ERROR, OK, WARN, Diagnostics, Status
 from spectral_slam_ros.nodes.lessons import Lesson, lesson_of, study, study_on
 from spectral_slam_ros.nodes.psr_display import PsrDisplay
 from spectral_slam_ros.nodes.recorder import Recorder
 from spectral_slam_ros.nodes.settings import LearnerSettings
+from spectral_slam_ros.nodes.spin import run
 from spectral_slam_ros.nodes.worker import Worker
 from spectral_slam_ros.psr.experience import Experience
 from spectral_slam_ros.psr.learning import FEWEST_STEPS

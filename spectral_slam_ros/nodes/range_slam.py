@@ -8,15 +8,16 @@ from std_srvs.srv import Trigger
 from tf2_msgs.msg import TFMessage
 
 from spectral_slam_ros.errors import InputError
+from spectral_slam_ros.formats.map_store import MapStore
 from spectral_slam_ros.formats.messages import set_header, set_planar, transform
-from spectral_slam_ros.formats.store import MapStore
 from spectral_slam_ros.formats.survey import read_survey
-from spectral_slam_ros.nodes.common import BaseNode, make, run
+from spectral_slam_ros.nodes.common import BaseNode, make
 from spectral_slam_ros.nodes.diagnostics import ERROR, OK, Diagnostics, Status
 from spectral_slam_ros.nodes.settings import RangeSlamSettings
 from spectral_slam_ros.nodes.slam_display import SlamDisplay
 from spectral_slam_ros.nodes.slam_status import input_status, tracker_statuses
 from spectral_slam_ros.nodes.sources import Sources
+from spectral_slam_ros.nodes.spin import run
 from spectral_slam_ros.nodes.worker import Worker
 from spectral_slam_ros.slam.beacon_map import BeaconMap
 from spectral_slam_ros.slam.settings import SlamSettings

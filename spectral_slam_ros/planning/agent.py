@@ -20,9 +20,8 @@ class Agents:
 
     def observe(self, actions: Array, observations: Array, rewards: Array) -> None:
         model = self.policy.model
-        self.states = model.update(
-            self.states, model.checked(actions), model.encode(observations, rewards)
-        )
+        codes = model.encode(observations, rewards)
+        self.states = model.update(self.states, model.checked(actions), codes)
         if self._detours:
             self._detours.observe(self.policy.values(self.states), rewards)
 
@@ -35,9 +34,7 @@ class Agents:
 class Agent:
     def __init__(self, policy: Policy) -> None:
         self.policy = policy
-        self.action_names: list[str] = np.asarray(
-            getattr(policy.model, "action_names", [])
-        ).tolist()
+        self.action_names = [str(name) for name in getattr(policy.model, "action_names", ())]
         self.reset()
 
     @property

@@ -7,7 +7,7 @@ import numpy as np
 
 from spectral_slam_ros.arrays import Array
 from spectral_slam_ros.planning.simulation import rollout
-from spectral_slam_ros.psr.features import Projection
+from spectral_slam_ros.psr.feature_maps import Projection
 from spectral_slam_ros.psr.model import Plannable
 
 
@@ -23,11 +23,9 @@ class Atlas:
             states = np.eye(len(cells.places))
             project = Projection(np.zeros(1), cells.places[:, :3])
         else:
+            starts = np.tile(linear.initial, (50, 1))
             steps = rollout(
-                linear,
-                lambda s: rng.integers(linear.actions, size=len(s)),
-                np.tile(linear.initial, (50, 1)),
-                rng,
+                linear, lambda s: rng.integers(linear.actions, size=len(s)), starts, rng
             )
             states = np.concatenate([states for states, _ in islice(steps, 30)])
             project = Projection.principal(states, 3, rng)

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import spsolve
 
-from spectral_slam_ros.arrays import Array
+from spectral_slam_ros.arrays import Array, in_batches
 from spectral_slam_ros.psr.linear import LinearModel
 
 UNLIKELY = 1e-6  # a successor this rare takes the vector that suits its observation in general
@@ -49,10 +49,7 @@ class Chooser:
 
     def best(self, states: Any) -> Array:
         block = max(1, 500_000 // len(self.vectors))  # products that stay in the cache
-        parts = range(0, states.shape[0], block)
-        return np.concatenate(
-            [np.argmax(states[i : i + block] @ self.columns, axis=1) for i in parts]
-        )
+        return in_batches(lambda some: np.argmax(some @ self.columns, axis=1), states, block)
 
 
 class Backup:
@@ -83,9 +80,8 @@ class Backup:
             values /= chance[action * count + state]
 
         future = np.bincount(action * count + state, values, model.actions * count)
-        best = np.argmax(
-            model.rewards @ states.T + model.discount * future.reshape(-1, count), axis=0
-        )
+        worth = model.rewards @ states.T + model.discount * future.reshape(-1, count)
+        best = np.argmax(worth, axis=0)
         links, taken = self._default.T[best], action == best[state]
         links[state[taken], symbol[taken]] = chosen[taken]
         return best, links
@@ -101,11 +97,9 @@ class Backup:
         chosen = np.empty(len(symbols), int)
         values = np.empty(len(symbols))
         block = max(1, 300_000 // len(self.vectors))
-        edges = (
-            np.searchsorted(symbols, np.arange(len(self._columns) + 1))
-            if self.model.compact
-            else [0, len(symbols)]
-        )
+        edges = np.array([0, len(symbols)])
+        if self.model.compact:  # each symbol has its own columns
+            edges = np.searchsorted(symbols, np.arange(len(self._columns) + 1))
         for columns, start, stop in zip(self._columns, edges, edges[1:], strict=False):
             for first in range(start, stop, block):
                 part = slice(first, min(first + block, stop))
@@ -120,12 +114,10 @@ def look_ahead(model: LinearModel, weights: Array, actions: Array, links: Array)
     result = model.rewards[actions]
     for action in np.unique(actions):
         own = actions == action
-        following = (
-            weights[links[own][..., None], model.support] if model.compact else weights[links[own]]
-        )
-        result[own] += (
-            model.discount * (model.by_action[action].T @ following.reshape(own.sum(), -1).T).T
-        )
+        linked = links[own]
+        following = weights[linked[..., None], model.support] if model.compact else weights[linked]
+        ahead = model.by_action[action].T @ following.reshape(len(linked), -1).T
+        result[own] += model.discount * ahead.T
     return result
 
 
@@ -133,16 +125,11 @@ def blind(model: LinearModel) -> Vectors:
     """A lower bound to start from: the values of repeating one action for ever."""
     actions = np.arange(model.actions)
     if model.signed:  # its transitions need not contract
-        return Vectors(
-            np.outer(np.full(model.actions, model.value_range[0]), model.normaliser), actions
-        )
+        worst = np.full(model.actions, model.value_range[0])
+        return Vectors(np.outer(worst, model.normaliser), actions)
     identity = sparse.identity(len(model.initial), format="csc")
-    systems = (
-        identity - model.discount * sparse.csc_matrix(moves.T) for moves in model.transitions
-    )
-    return Vectors(
-        np.array(
-            [np.atleast_1d(spsolve(s, r)) for s, r in zip(systems, model.rewards, strict=True)]
-        ),
-        actions,
-    )
+    values = [
+        spsolve(identity - model.discount * sparse.csc_matrix(moves.T), rewards)
+        for moves, rewards in zip(model.transitions, model.rewards, strict=True)
+    ]
+    return Vectors(np.reshape(values, model.rewards.shape), actions)

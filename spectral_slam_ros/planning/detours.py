@@ -38,14 +38,10 @@ class Detours:
         stalled = self._stalled >= PATIENCE
         begins = stalled | (self._bumps > SORE)
         self._turn[begins] = self._rng.choice(self._manoeuvres.turns, begins.sum())
-        self._left = np.where(
-            begins | (bumped & under_way), DRIVE_STEPS + TURN_STEPS * (1 + stalled), self._left - 1
-        )
+        length = DRIVE_STEPS + TURN_STEPS * (1 + stalled)
+        self._left = np.where(begins | (bumped & under_way), length, self._left - 1)
         self._left[rewards > usual] = 0
 
     def overrule(self, actions: Array) -> Array:
-        return np.select(
-            [self._left > DRIVE_STEPS, self._left > 0],
-            [self._turn, self._manoeuvres.ahead],
-            actions,
-        )
+        detour = np.where(self._left > DRIVE_STEPS, self._turn, self._manoeuvres.ahead)
+        return np.where(self._left > 0, detour, actions)

@@ -26,9 +26,8 @@ def value_iteration(
         )
     size = len(model.initial)
     tolerance = TOLERANCE * float(np.ptp(model.value_range))
-    probes = np.vstack(
-        [np.eye(size), model.initial, np.random.default_rng(0).dirichlet(np.full(size, 0.5), 500)]
-    )
+    beliefs = np.random.default_rng(0).dirichlet(np.full(size, 0.5), 500)
+    probes = np.vstack([np.eye(size), model.initial, beliefs])
     vectors = start or blind(model)
 
     def pruned(weights: Array) -> Array:

@@ -12,6 +12,7 @@ from spectral_slam_ros.planning.backup import Vectors
 from spectral_slam_ros.planning.point_based import PointBased
 from spectral_slam_ros.planning.settings import PlanSettings
 from spectral_slam_ros.planning.simulation import simulated_return
+from spectral_slam_ros.progress import Progress, quiet
 from spectral_slam_ros.psr.linear import LinearModel
 from spectral_slam_ros.psr.model import Plannable, Predictor
 
@@ -54,7 +55,7 @@ def plannable(model: Predictor) -> Plannable:
 
 
 def plan(
-    model: Predictor, settings: PlanSettings | None = None, progress: Callable[[str], object] = len
+    model: Predictor, settings: PlanSettings | None = None, progress: Progress = quiet
 ) -> Policy:
     """The best policy found by convergence, the time limit or Ctrl-C."""
     settings = settings or PlanSettings()

@@ -62,9 +62,8 @@ class PointBased:
             states = states[np.unique(self._keys_of(states), return_index=True)[1]]
             vectors = self._vectors
             new = Backup(self._model, vectors)(states)
-            gains = np.einsum("nd,nd->n", states, new.weights) - (states @ vectors.weights.T).max(
-                axis=1
-            )
+            values = (states @ vectors.weights.T).max(axis=1)
+            gains = np.einsum("nd,nd->n", states, new.weights) - values
             new = new[gains > self._tolerance]
             if self._model.signed and len(new):
                 new = new[self._bounded(self._thin @ new.weights.T)]
@@ -165,9 +164,8 @@ class PointBased:
         unique, first = np.unique(self._keys_of(states), return_index=True)
         new = [i for key, i in zip(unique.tolist(), first, strict=True) if key not in self._keys]
         self._keys.update(unique.tolist())
-        self._states = np.concatenate([self._states, states[new]])[
-            : max(MOST_CELLS // len(self._probe), 2)
-        ]
+        most = max(MOST_CELLS // len(self._probe), 2)
+        self._states = np.concatenate([self._states, states[new]])[:most]
         self._thin = thin(self._states)
 
 
@@ -177,7 +175,6 @@ def _informed(model: LinearModel) -> Vectors:
     if not model.signed:
         for _ in range(min(int(3 / (1 - model.discount)), 200)):
             best = values.max(axis=0)
-            values = model.rewards + model.discount * np.array(
-                [moves.T @ best for moves in model.transitions]
-            )
+            ahead = np.array([moves.T @ best for moves in model.transitions])
+            values = model.rewards + model.discount * ahead
     return Vectors(values, np.arange(model.actions))

@@ -1,6 +1,7 @@
 """Run policies in a linear model: to find the states that matter, and to measure a return."""
 
 from collections.abc import Callable, Iterator
+from itertools import islice
 
 import numpy as np
 
@@ -18,10 +19,12 @@ def rollout(
     while True:
         actions = policy(states)
         yield states, actions
-        totals = np.cumsum(model.probabilities(states, actions), axis=1)
-        states = model.update(
-            states, actions, np.argmax(totals > rng.random((len(states), 1)), axis=1)
-        )
+        states = model.update(states, actions, draw(model.probabilities(states, actions), rng))
+
+
+def draw(chances: Array, rng: np.random.Generator) -> Array:
+    """An index from each row of probabilities."""
+    return np.argmax(np.cumsum(chances, axis=1) > rng.random((len(chances), 1)), axis=1)
 
 
 def horizon(discount: float) -> int:
@@ -42,11 +45,10 @@ def simulated_return(
     """
     length = horizon(model.discount)
     episodes = episodes or int(np.clip(100_000 // length, 30, 500))
-    steps = rollout(
-        model, greedy(vectors), np.tile(model.initial, (episodes, 1)), np.random.default_rng(seed)
-    )
+    starts = np.tile(model.initial, (episodes, 1))
+    steps = rollout(model, greedy(vectors), starts, np.random.default_rng(seed))
     returns = np.zeros(episodes)
-    for step, (states, actions) in zip(range(length), steps, strict=False):
+    for step, (states, actions) in enumerate(islice(steps, length)):
         rewards = np.clip((states * model.rewards[actions]).sum(axis=1), *model.reward_range)
         returns += model.discount**step * rewards
     return float(returns.mean()), float(returns.std(ddof=1) / np.sqrt(episodes))

@@ -37,12 +37,17 @@ class Moments:
         own, following, reward, ahead, further = (moment(values, history) for values in pairs)
         return Moments(own, discount * following, reward, ahead, discount * further)
 
+    @staticmethod
+    def mean(parts: list["Moments"], counts: list[int]) -> "Moments":
+        """Of all the samples, from the moments of some batches of them."""
+        each = zip(*(vars(part).values() for part in parts), strict=True)
+        return Moments(*(np.average(values, axis=0, weights=counts) for values in each))
+
 
 def lstd(moments: Moments, ridge: float = RIDGE) -> Array:
     """Least-squares TD on all the features (9.2.1)."""
-    return np.linalg.solve(
-        (ridged(moments.history, ridge) - moments.next_history).T, moments.reward
-    )
+    bellman = ridged(moments.history, ridge) - moments.next_history
+    return np.linalg.solve(bellman.T, moments.reward)
 
 
 def pstd(moments: Moments, rank: int, ridge: float = RIDGE) -> Array:
@@ -66,9 +71,8 @@ def lars_td(moments: Moments, most: int) -> Array:
     active = [int(np.argmax(abs(residual)))]
     level = abs(residual).max()
     for _ in range(20 * most):
-        direction = np.linalg.lstsq(
-            system[np.ix_(active, active)], np.sign(residual[active]), rcond=None
-        )[0]
+        block, signs = system[np.ix_(active, active)], np.sign(residual[active])
+        direction = np.linalg.lstsq(block, signs, rcond=None)[0]
         change = system[:, active] @ direction
         with np.errstate(divide="ignore", invalid="ignore"):
             joins = np.stack([(residual - level) / (change - 1), (residual + level) / (change + 1)])
@@ -99,7 +103,5 @@ def _compression(moments: Moments, rank: int, ridge: float) -> tuple[Array, Arra
 
 def _through(compress: Array, bellman: Array, moments: Moments) -> Array:
     """The thesis's pseudo-inverse depends on how the features are scaled. This projects instead."""
-    return (
-        compress.T
-        @ np.linalg.lstsq((bellman @ compress.T).T, compress @ moments.reward, rcond=None)[0]
-    )
+    weights = np.linalg.lstsq((bellman @ compress.T).T, compress @ moments.reward, rcond=None)[0]
+    return compress.T @ weights

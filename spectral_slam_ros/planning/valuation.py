@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from spectral_slam_ros.arrays import Array
+from spectral_slam_ros.arrays import Array, in_batches
 from spectral_slam_ros.errors import InputError
 from spectral_slam_ros.planning import td
+from spectral_slam_ros.planning.point_based import BATCH
 from spectral_slam_ros.planning.settings import ValueSettings
 from spectral_slam_ros.psr.experience import Experience
-from spectral_slam_ros.psr.features import Fourier, fading_history, sample, window
+from spectral_slam_ros.psr.feature_maps import Fourier, fading_history, sample, window
 from spectral_slam_ros.psr.learning import FEWEST_STEPS
 from spectral_slam_ros.psr.settings import LearnSettings
 from spectral_slam_ros.psr.signals import Signals
@@ -48,36 +49,23 @@ def estimate_values(experience: Experience, settings: ValueSettings | None = Non
 
     whole = steps[experience.remaining[steps] > length]
     steps = whole if len(whole) >= FEWEST_STEPS else steps
-    parts = [
-        (
-            len(at),
-            td.Moments.of(
-                history(at),
-                history(at + 1),
-                rewards[at + 1],
-                future(at),
-                future(at + 1),
-                settings.discount,
-            ),
-        )
-        for at in np.array_split(steps, len(steps) // 8192 + 1)
-    ]
-    moments = td.Moments(
-        *(
-            np.sum([n * getattr(m, name) for n, m in parts], axis=0) / len(steps)
-            for name in td.Moments.__annotations__
-        )
-    )
-    ridge = 1 / len(steps)
-    weights = {
-        "pstd": lambda: td.pstd(moments, settings.rank, ridge),
-        "pstd2": lambda: td.pstd2(moments, settings.rank, ridge),
-        "lstd": lambda: td.lstd(moments, ridge),
-        "lars-td": lambda: td.lars_td(moments, 3 * settings.rank),
-    }[settings.method]()
-    return np.concatenate(
-        [
-            history(at) @ weights
-            for at in np.array_split(np.arange(len(pasts)), len(pasts) // 8192 + 1)
-        ]
-    )
+
+    def moments_at(at: Array) -> td.Moments:
+        pasts, futures = (history(at), history(at + 1)), (future(at), future(at + 1))
+        return td.Moments.of(*pasts, rewards[at + 1], *futures, settings.discount)
+
+    parts = np.array_split(steps, len(steps) // BATCH + 1)
+    moments = td.Moments.mean([moments_at(at) for at in parts], [len(at) for at in parts])
+    weights = _weights(moments, settings, ridge=1 / len(steps))
+    return in_batches(lambda at: history(at) @ weights, np.arange(len(pasts)))
+
+
+def _weights(moments: td.Moments, settings: ValueSettings, ridge: float) -> Array:
+    match settings.method:
+        case "pstd":
+            return td.pstd(moments, settings.rank, ridge)
+        case "pstd2":
+            return td.pstd2(moments, settings.rank, ridge)
+        case "lstd":
+            return td.lstd(moments, ridge)
+    return td.lars_td(moments, 3 * settings.rank)

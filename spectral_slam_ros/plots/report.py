@@ -46,24 +46,12 @@ def _draw_map(axes: Axes, solution: Solution, log: RangeLog, truth: Truth) -> No
         _line(axes, true_beacons, color=TRUTH, marker="+", linestyle="", markersize=14)
     for name, beacon in solution.map.beacons.items():
         length, width, angle = beacon.ellipse()
+        at = beacon.x, beacon.y
         axes.add_patch(
-            Ellipse(
-                (beacon.x, beacon.y),
-                length,
-                width,
-                angle=np.degrees(angle),
-                color=BEACON,
-                alpha=0.4,
-                zorder=4,
-            )
+            Ellipse(at, length, width, angle=np.degrees(angle), alpha=0.4, color=BEACON, zorder=4)
         )
         axes.annotate(
-            _literal(name),
-            (beacon.x, beacon.y),
-            (6, 6),
-            textcoords="offset points",
-            color=BEACON,
-            zorder=5,
+            _literal(name), at, (6, 6), textcoords="offset points", color=BEACON, zorder=5
         )
     beacons = points(np.array(list(solution.beacons.values())))
     _line(axes, beacons, color=BEACON, marker="^", linestyle="", label="beacons", zorder=4)
@@ -93,11 +81,8 @@ def _draw_residuals(axes: Axes, solution: Solution, log: RangeLog) -> None:
         dots = times - solution.times[0] + 1j * (np.clip(misses / reach, -1, 1) * 0.45 - lane)
         stride = len(log.ranges) // MOST_POINTS + 1
         _line(axes, dots[::stride], marker=".", linestyle="", markersize=2)
-    axes.set_yticks(
-        -np.arange(len(residuals)),
-        list(map(_literal, residuals)),
-        fontsize=min(9, 350 / len(residuals)),
-    )
+    names = [_literal(name) for name in residuals]
+    axes.set_yticks(-np.arange(len(names)), names, fontsize=min(9, 350 / len(names)))
     axes.grid(axis="y")
     axes.set(title=f"Range residuals by beacon (each lane is ±{reach:.2g} m)", xlabel="time (s)")
 

@@ -1,6 +1,7 @@
 """The thesis's Figure 8.1 for any model: what it sees, its state space, and its values."""
 
 from itertools import islice
+from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -22,6 +23,10 @@ def state_space(
     panels = 1 + (pictures is not None) + (policy is not None)
     figure = Figure(figsize=(5.5 * panels, 5.2), layout="tight")
     places = iter(figure.add_gridspec(1, panels))
+
+    def space(title: str) -> Any:
+        return figure.add_subplot(next(places), projection="3d", title=title)
+
     expected = model.expect(atlas.states, np.zeros(len(atlas.states), int))
     if pictures is None:
         colours = np.argmax(expected, axis=1)
@@ -31,9 +36,7 @@ def state_space(
         axes = figure.add_subplot(next(places), title="Typical views", xticks=[], yticks=[])
         axes.imshow(np.clip(_mosaic(pictures) / scale, 0, 1) * np.ones(3))
 
-    axes = figure.add_subplot(
-        next(places), projection="3d", title="States, by what they expect to see"
-    )
+    axes = space("States, by what they expect to see")
     axes.scatter(*atlas.points.T, c=colours, depthshade=False)
     if route is not None:
         axes.plot(
@@ -41,20 +44,11 @@ def state_space(
         )
         axes.legend()
     if policy:
-        axes = figure.add_subplot(
-            next(places), projection="3d", title="Values, and routes under the policy"
-        )
-        figure.colorbar(
-            axes.scatter(*atlas.points.T, c=policy.values(atlas.states), depthshade=False),
-            shrink=0.6,
-        )
-        rng = np.random.default_rng(0)
-        steps = rollout(
-            policy.linear,
-            greedy(policy.vectors),
-            atlas.states[rng.integers(len(atlas.states), size=4)],
-            rng,
-        )
+        axes, rng = space("Values, and routes under the policy"), np.random.default_rng(0)
+        dots = axes.scatter(*atlas.points.T, c=policy.values(atlas.states), depthshade=False)
+        figure.colorbar(dots, shrink=0.6)
+        starts = atlas.states[rng.integers(len(atlas.states), size=4)]
+        steps = rollout(policy.linear, greedy(policy.vectors), starts, rng)
         for states in np.stack([states for states, _ in islice(steps, 25)], axis=1):
             axes.plot(*atlas.project(states).T, color="crimson", linewidth=1)
     return png(figure)
@@ -64,6 +58,5 @@ def _mosaic(pictures: Array) -> Array:
     side = min(int(np.ceil(np.sqrt(len(pictures)))), 6)
     chosen = pictures[np.linspace(0, len(pictures) - 1, side * side).astype(int)]
     framed = np.pad(chosen, ((0, 0), (0, 1), (0, 1), (0, 0)), constant_values=pictures.max())
-    return np.vstack(
-        [np.hstack(list(row)) for row in framed.reshape(side, side, *framed.shape[1:])]
-    )
+    rows = framed.reshape(side, side, *framed.shape[1:])
+    return np.vstack([np.hstack(list(row)) for row in rows])

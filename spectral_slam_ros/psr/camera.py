@@ -1,8 +1,10 @@
 """Images of any size as thumbnails."""
 
+import math
+
 import numpy as np
 
-from spectral_slam_ros.arrays import Array
+from spectral_slam_ros.arrays import Array, in_batches
 from spectral_slam_ros.errors import InputError
 
 TAPS = 6  # samples along each side of a thumbnail's pixel; more would only cost time
@@ -12,11 +14,8 @@ def thumbnail_shape(images: Array, size: int) -> tuple[int, int, int]:
     """Height, width and channels, for images (T, H, W) or (T, H, W, 3)."""
     if images.ndim < 3 or images.shape[3:] not in ((), (1,), (3,), (4,)):
         raise InputError(f"images must be (T, H, W) or (T, H, W, 3), not {images.shape}")
-    return (
-        min(images.shape[1], size),
-        min(images.shape[2], size),
-        3 if images.shape[3:] >= (3,) else 1,
-    )
+    channels = 3 if images.shape[3:] >= (3,) else 1
+    return min(images.shape[1], size), min(images.shape[2], size), channels
 
 
 def thumbnails(images: Array, shape: tuple[int, ...]) -> Array:
@@ -27,22 +26,16 @@ def thumbnails(images: Array, shape: tuple[int, ...]) -> Array:
         return images
     if images.shape[3] < shape[2]:
         raise InputError("the model was learned in colour, and these images are grey")
-    taps = [
-        min(-(-own // wanted), TAPS) for own, wanted in zip(images.shape[1:3], shape, strict=False)
-    ]
-    rows, columns = (
-        ((np.arange(wanted * count) + 0.5) * own / (wanted * count)).astype(int)
-        for own, wanted, count in zip(images.shape[1:3], shape, taps, strict=False)
-    )
-    small = np.empty((len(images), *shape), images.dtype)
-    for first in range(0, len(images), 256):
-        picked = images[first : first + 256, rows][:, :, columns]
-        means = picked.reshape(len(picked), shape[0], taps[0], shape[1], taps[1], -1).mean(
-            axis=(2, 4), dtype=np.float32
-        )
-        means = means if shape[2] == means.shape[3] else means.mean(axis=3, keepdims=True)
-        small[first : first + 256] = means if images.dtype.kind == "f" else np.round(means)
-    return small
+    rows, columns = _taps(images.shape[1], shape[0]), _taps(images.shape[2], shape[1])
+
+    def averaged(some: Array) -> Array:
+        picked = some[:, rows.ravel()][:, :, columns.ravel()]
+        means = picked.reshape(len(some), *rows.shape, *columns.shape, -1).mean((2, 4), np.float32)
+        if means.shape[3] > shape[2]:
+            means = means.mean(axis=3, keepdims=True)
+        return (means if some.dtype.kind == "f" else np.round(means)).astype(some.dtype)
+
+    return in_batches(averaged, images, 256)
 
 
 def enlarged(small: Array, shape: tuple[int, ...]) -> Array:
@@ -53,3 +46,9 @@ def enlarged(small: Array, shape: tuple[int, ...]) -> Array:
     )
     large = small[:, rows][:, :, columns]
     return large.mean(axis=3) if len(shape) == 2 else large
+
+
+def _taps(own: int, wanted: int) -> Array:
+    """Along one side, the pixels that each of the thumbnail's is the mean of."""
+    count = wanted * min(math.ceil(own / wanted), TAPS)
+    return ((np.arange(count) + 0.5) * own / count).astype(int).reshape(wanted, -1)

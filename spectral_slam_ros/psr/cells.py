@@ -11,17 +11,17 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from spectral_slam_ros.arrays import Array
-from spectral_slam_ros.linalg.regression import canonical, moment
+from spectral_slam_ros.arrays import Array, in_batches
+from spectral_slam_ros.linalg.regression import canonical, second_moments
 from spectral_slam_ros.psr.experience import Experience
-from spectral_slam_ros.psr.features import (
+from spectral_slam_ros.psr.feature_maps import (
     Codebook,
     Fourier,
     fading_history,
     median_distance,
     sample,
 )
-from spectral_slam_ros.psr.linear import LinearModel
+from spectral_slam_ros.psr.linear import LinearModel, extremes
 from spectral_slam_ros.psr.model import Manoeuvres
 from spectral_slam_ros.psr.settings import LearnSettings
 
@@ -74,37 +74,36 @@ class Cells:
             before = cells[steps - 1]
             # What was never tried in a cell is taken to change nothing.
             counts = (cells[steps].T @ before).toarray() + UNTRIED * np.eye(len(anywhere))
-            moves.append(counts / counts.sum(axis=0))
-            rewards.append(
-                (before.T @ experience.rewards[steps] + UNTRIED * usual) / counts.sum(axis=0)
-            )
-        size = len(anywhere)
-        span = np.array([experience.rewards.min(), experience.rewards.max()])
+            tries = counts.sum(axis=0)
+            moves.append(counts / tries)
+            rewards.append((before.T @ experience.rewards[steps] + UNTRIED * usual) / tries)
         linear = LinearModel(
-            anywhere, np.ones(size), np.vstack(moves), np.arange(size)[:, None], np.array(rewards),
-            span, 0.95, anywhere,
-        )  # fmt: skip
+            initial=anywhere,
+            normaliser=np.ones(len(anywhere)),
+            operators=np.vstack(moves),
+            support=np.arange(len(anywhere))[:, None],
+            rewards=np.array(rewards),
+            reward_range=extremes(experience.rewards),
+            anywhere=anywhere,
+        )
         seen = (views.T @ cells).toarray() + 1e-4
         paid = (cells.T @ np.eye(3)[signs]).T + 0.1
         return Cells(
             linear,
-            (seen / seen.sum(axis=0)).astype(np.float32),
-            paid / paid.sum(axis=0),
-            _manoeuvres(states, experience, usual),
-            grid.centres,
+            views=(seen / seen.sum(axis=0)).astype(np.float32),
+            reward_signs=paid / paid.sum(axis=0),
+            manoeuvres=_manoeuvres(states, experience, usual),
+            places=grid.centres,
         )
 
     def update(
         self, states: Array, actions: Array, views: Array, weights: Array, rewards: Array
     ) -> Array:
         """Bayes' rule, for frames given as weights on a few views each."""
-        likelihood = (
-            np.einsum("nv,nvk->nk", weights, self.views[views])
-            * self.reward_signs[_signs(rewards, self.manoeuvres.usual_reward)]
-        )
-        after = likelihood**TEMPER * (
-            self.linear.advance(states, actions) + LEAK * self.linear.anywhere
-        )
+        seen = np.einsum("nv,nvk->nk", weights, self.views[views])
+        paid = self.reward_signs[_signs(rewards, self.manoeuvres.usual_reward)]
+        prior = self.linear.advance(states, actions) + LEAK * self.linear.anywhere
+        after = (seen * paid) ** TEMPER * prior
         return after / after.sum(axis=1, keepdims=True)
 
     def expect(self, states: Array, actions: Array) -> Array:
@@ -125,11 +124,13 @@ def predictive_states(
     seen = np.concatenate([frames, 0.3 * signs[:, None]], axis=1, dtype=np.float32)
     done = np.eye(experience.choices, dtype=np.float32)[experience.actions] * 0.2
     past = np.hstack(
-        [fading_history(v, experience, n, 0.5) for v, n in ((seen, length), (done, length - 1))]
+        [
+            fading_history(seen, experience, length, 0.5),
+            fading_history(done, experience, length - 1, 0.5),
+        ]
     )
-    past_features, future_features = (
-        Fourier.fit(rows, FEATURES, rng, 0.8) for rows in (past, seen)
-    )
+    past_features = Fourier.fit(past, FEATURES, rng, 0.8)
+    future_features = Fourier.fit(seen, FEATURES, rng, 0.8)
 
     lead = min(length, int(np.quantile(experience.remaining, 0.7)))
     steps = sample(np.flatnonzero(experience.remaining >= lead), MOST_PAIRS, rng)
@@ -140,13 +141,11 @@ def predictive_states(
     mean, cut = one.mean(axis=0), len(steps) * 4 // 5
     one -= mean
     two -= two.mean(axis=0)
-    moments = [moment(a[:cut], b[:cut]) for a, b in ((one, one), (two, two), (one, two))]
+    moments = second_moments(one[:cut], two[:cut])
 
     def candidate(ridge: float) -> tuple[Array, Array]:
         """Directions, and their correlations on the held-out pairs."""
-        left, right, _ = canonical(
-            moments[0], moments[1], moments[2], ridge, settings.rank or MOST_RANK
-        )
+        left, right, _ = canonical(*moments, ridge, settings.rank or MOST_RANK)
         x = one[cut:] @ left.astype(np.float32)
         y = two[cut:] @ right.astype(np.float32)
         powers = [(v**2).mean(axis=0) + 1e-20 for v in (x, y)]
@@ -156,8 +155,7 @@ def predictive_states(
     kept = (correlations >= 0.3 * correlations.max()) | bool(settings.rank)
 
     axes = (axes * correlations)[:, kept].astype(np.float32)
-    parts = range(0, len(past), 4096)
-    return np.concatenate([(past_features(past[i : i + 4096]) - mean) @ axes for i in parts])
+    return in_batches(lambda rows: (past_features(rows) - mean) @ axes, past)
 
 
 def _manoeuvres(states: Array, experience: Experience, usual: float) -> Manoeuvres:
@@ -168,10 +166,8 @@ def _manoeuvres(states: Array, experience: Experience, usual: float) -> Manoeuvr
     steps = np.flatnonzero(experience.age > 0)
     actions = experience.actions[steps]
     tries = np.bincount(experience.actions[steps], minlength=experience.choices) + 1e-9
-    change = (
-        np.bincount(actions, np.linalg.norm(states[steps] - states[steps - 1], axis=1), len(tries))
-        / tries
-    )
+    jumps = np.linalg.norm(states[steps] - states[steps - 1], axis=1)
+    change = np.bincount(actions, jumps, len(tries)) / tries
     risk = np.bincount(actions, experience.rewards[steps] < usual, len(tries)) / tries
     turning = change >= 0.55 * change.min() + 0.45 * change.max()
     turns = np.flatnonzero(turning & (risk <= risk[turning].min() + 0.3 * risk.max()))

@@ -1,14 +1,17 @@
 """The spectral learner of discrete PSRs (thesis 3.4). Without actions, it is the spectral HMM."""
 
-from collections.abc import Callable
+from collections.abc import Iterator
 from dataclasses import replace
+from operator import itemgetter
 
 import numpy as np
 
 from spectral_slam_ros.arrays import Array
 from spectral_slam_ros.errors import InputError
 from spectral_slam_ros.linalg.svd import leading_directions
-from spectral_slam_ros.psr.discrete_model import Alphabet, DiscreteModel
+from spectral_slam_ros.progress import Progress
+from spectral_slam_ros.psr.alphabet import Alphabet
+from spectral_slam_ros.psr.discrete_model import DiscreteModel
 from spectral_slam_ros.psr.experience import Experience
 from spectral_slam_ros.psr.linear import LinearModel
 from spectral_slam_ros.psr.moments import Moments, estimate_moments
@@ -21,9 +24,7 @@ CHUNK = 100  # held-out steps that are filtered in a row
 MOST_HELD_OUT = 40_000
 
 
-def fit(
-    experience: Experience, settings: LearnSettings, progress: Callable[[str], object]
-) -> DiscreteModel:
+def fit(experience: Experience, settings: LearnSettings, progress: Progress) -> DiscreteModel:
     if not experience.choices:
         raise InputError(
             "a discrete model needs integer actions; for continuous ones, use --model feature"
@@ -36,11 +37,9 @@ def fit(
         )
     training, held_out = experience.split()
     held_out = held_out[:MOST_HELD_OUT].cut(CHUNK)
-    lengths = [
-        n
-        for n in ([settings.window] if settings.window else (1, 2, 3))
-        if (training.remaining >= n).sum() >= 10
-    ]
+    lengths = [settings.window] if settings.window else [1, 2, 3]
+    lengths = [n for n in lengths if (training.remaining >= n).sum() >= 10]
+    ranks = (settings.rank,) if settings.rank else RANKS
     if not lengths or (shape[0] * shape[1] + 1) ** (lengths[-1] + 1) >= 2**63:
         raise InputError("there are too few steps, or the episodes are too short for the window")
 
@@ -49,42 +48,27 @@ def fit(
 
     def factored(data: Experience, length: int) -> Spectrum:
         symbols = alphabet.encode(data.observations, data.rewards)
-        return Spectrum(
-            estimate_moments(data, symbols, shape, length),
-            alphabet.rewards,
-            settings.rank or RANKS[-1],
-        )
+        return Spectrum(estimate_moments(data, symbols, shape, length), alphabet.rewards, ranks[-1])
 
     def judge(linear: LinearModel) -> float:
         # Most chunks begin in the middle of an episode.
         begins = linear.anywhere if experience.age.mean() > CHUNK else linear.initial
         return model(replace(linear, initial=begins)).score(held_out)
 
-    best: tuple[float, int, int, Spectrum] | None = None
-    for length in lengths:
-        progress(f"tests of {length} steps")
-        spectrum = factored(training, length)
-        for rank in sorted(
-            {min(r, spectrum.rank) for r in ([settings.rank] if settings.rank else RANKS)}
-        ):
-            score = judge(spectrum.model(rank)) - 2e-4 * rank
-            if best is None or score > best[0]:
-                best = score, length, rank, spectrum
-    assert best
-    _, length, rank, spectrum = best
+    def candidates() -> Iterator[tuple[float, int, int, Spectrum]]:
+        for length in lengths:
+            progress(f"tests of {length} steps")
+            spectrum = factored(training, length)
+            for rank in sorted({min(rank, spectrum.rank) for rank in ranks}):
+                yield judge(spectrum.model(rank)) - 2e-4 * rank, length, rank, spectrum
+
+    _, length, rank, spectrum = max(candidates(), key=itemgetter(0))
 
     if settings.polish:
         symbols = alphabet.encode(training.observations, training.rewards)
-        polished = polish(
-            spectrum.model(rank),
-            spectrum.states(rank),
-            training,
-            symbols,
-            alphabet.rewards,
-            judge,
-            progress,
-        )
-        if judge(polished) > judge(spectrum.model(rank)):
+        spectral, states = spectrum.model(rank), spectrum.states(rank)
+        polished = polish(spectral, states, training, symbols, alphabet.rewards, judge, progress)
+        if judge(polished) > judge(spectral):
             return replace(model(polished), method="spectral, polished")
     whole = factored(experience, length)
     return model(whole.model(min(rank, whole.rank)))
@@ -114,13 +98,10 @@ class Spectrum:
         start, mean = (
             x / (normaliser @ x) for x in (self._start[:rank], self._histories[:rank].sum(axis=1))
         )
-        return LinearModel.dense(
-            start, normaliser, self._operators[..., :rank, :rank], self._rewards, mean
-        )
+        operators = self._operators[..., :rank, :rank]
+        return LinearModel.dense(start, normaliser, operators, self._rewards, mean)
 
     def states(self, rank: int) -> Array:
         """The state after each history (n, rank), leaving out the rare and noisy ones."""
-        common = np.argsort(-self._chances)[
-            : max(len(self._chances) // 2, min(4 * rank, len(self._chances)))
-        ]
+        common = np.argsort(-self._chances)[: max(len(self._chances) // 2, 4 * rank)]
         return (self._histories[:rank] / self._chances).T[common]

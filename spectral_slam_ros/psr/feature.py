@@ -6,11 +6,13 @@ from typing import ClassVar
 
 import numpy as np
 
-from spectral_slam_ros.arrays import Array
-from spectral_slam_ros.linalg.regression import canonical, moment
-from spectral_slam_ros.psr.bayes import BayesModel, Model, Moments, Senses, model_of, tuned
+from spectral_slam_ros.arrays import Array, in_batches
+from spectral_slam_ros.linalg.regression import canonical, second_moments
+from spectral_slam_ros.progress import Progress
+from spectral_slam_ros.psr.bayes import BayesModel, Senses
+from spectral_slam_ros.psr.bayes_fitting import Model, StepSums, model_of, tuned
 from spectral_slam_ros.psr.experience import Experience
-from spectral_slam_ros.psr.features import Fourier, sample
+from spectral_slam_ros.psr.feature_maps import Fourier, sample
 from spectral_slam_ros.psr.settings import LearnSettings
 from spectral_slam_ros.psr.signals import Signals
 from spectral_slam_ros.psr.windows import KERNEL_WIDTH, Windows
@@ -21,9 +23,9 @@ MOST_INPUTS = 600  # entries of the state times those of the action
 CCA_RIDGE = 1.0  # a light one finds spiky directions, in which the dynamics are far from linear
 MOST_PAIRS = 30_000
 
-# Makes features of windows, given the windows, whether they hold symbols, a bandwidth and a
-# generator.
-Embedding = Callable[[Array, bool, float, np.random.Generator], Callable[[Array], Array]]
+FeatureMap = Callable[[Array], Array]
+# Makes a map for some windows, given whether they hold symbols.
+Embedding = Callable[[Array, bool, np.random.Generator], FeatureMap]
 
 
 @dataclass(frozen=True)
@@ -31,26 +33,28 @@ class FeatureModel(BayesModel):
     kind: ClassVar[str] = "feature"
 
 
-def fit(
-    experience: Experience, settings: LearnSettings, progress: Callable[[str], object]
-) -> FeatureModel:
-    def embed(
-        rows: Array, symbols: bool, width: float, rng: np.random.Generator
-    ) -> Callable[[Array], Array]:
+def fit(experience: Experience, settings: LearnSettings, progress: Progress) -> FeatureModel:
+    def embed(rows: Array, symbols: bool, rng: np.random.Generator) -> FeatureMap:
         count = min(settings.feature_count or min(FEATURES, len(rows) // 4), MOST_FEATURES)
-        return indicators(rows, count) if symbols else Fourier.fit(rows, count, rng, width)
+        return indicators(rows, count) if symbols else Fourier.fit(rows, count, rng, KERNEL_WIDTH)
 
     return fit_with(FeatureModel, embed, experience, settings, progress)
 
 
-def indicators(rows: Array, most: int) -> Callable[[Array], Array]:
+def indicators(rows: Array, most: int) -> FeatureMap:
     """One feature for each of the commonest windows."""
     probe = np.random.default_rng(0).random(rows.shape[1])
-    keys, counts = np.unique(np.round((rows * probe).sum(axis=1), 8), return_counts=True)
+
+    def keys_of(some: Array) -> Array:
+        return np.round((some * probe).sum(axis=1), 8)
+
+    keys, counts = np.unique(keys_of(rows), return_counts=True)
     common = keys[np.argsort(-counts, kind="stable")[:most]]
-    return lambda some: (np.round((some * probe).sum(axis=1), 8)[:, None] == common).astype(
-        np.float32
-    )
+
+    def features(some: Array) -> Array:
+        return (keys_of(some)[:, None] == common).astype(np.float32)
+
+    return features
 
 
 def fit_with(
@@ -58,7 +62,7 @@ def fit_with(
     embed: Embedding,
     experience: Experience,
     settings: LearnSettings,
-    progress: Callable[[str], object],
+    progress: Progress,
 ) -> Model:
     """The state is the part of the history's features that best predicts the future's."""
     rng = np.random.default_rng(settings.seed)
@@ -80,30 +84,18 @@ def fit_with(
 
     progress("finding the state space")
     pairs = sample(np.flatnonzero(experience.remaining > 0), MOST_PAIRS, rng)
-    past_features, future_features = (
-        embed(rows[pairs], symbols, KERNEL_WIDTH, rng) for rows in (pasts, futures)
-    )
-    one, two = (
-        f - f.mean(axis=0) for f in (past_features(pasts[pairs]), future_features(futures[pairs]))
-    )
-    most = min(
-        settings.rank or min(RANKS[-1], MOST_INPUTS // (1 + done.shape[1])),
-        one.shape[1],
-        two.shape[1],
-    )
-    axes = canonical(
-        moment(one, one),
-        moment(two, two),
-        moment(one, two),
-        3 / len(pairs) if symbols else CCA_RIDGE,
-        most,
-    )[0]
-    curved = np.concatenate(
-        [past_features(pasts[i : i + 4096]) @ axes for i in range(0, len(pasts), 4096)]
-    )
+    past_features = embed(pasts[pairs], symbols, rng)
+    future_features = embed(futures[pairs], symbols, rng)
+    one, two = past_features(pasts[pairs]), future_features(futures[pairs])
+    one -= one.mean(axis=0)
+    two -= two.mean(axis=0)
+    wanted = settings.rank or min(RANKS[-1], MOST_INPUTS // (1 + done.shape[1]))
+    most = min(wanted, one.shape[1], two.shape[1])
+    axes = canonical(*second_moments(one, two), 3 / len(pairs) if symbols else CCA_RIDGE, most)[0]
+    curved = in_batches(lambda rows: past_features(rows) @ axes, pasts)
     states = np.column_stack([np.ones(len(seen)), linear, curved])
     sensed = senses(seen)
-    moments = Moments(states.shape[1], done.shape[1], sensed.shape[1])
+    moments = StepSums(states.shape[1], done.shape[1], sensed.shape[1])
 
     def gather(steps: Array) -> None:
         moments.add(states[steps - 1], done[steps], sensed[steps], states[steps])

@@ -1,6 +1,5 @@
 """Spectral learning of a constant-covariance Kalman filter (chapter 2), with inputs added."""
 
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import ClassVar
@@ -10,10 +9,11 @@ from scipy.linalg import solve_discrete_are
 
 from spectral_slam_ros.arrays import Array
 from spectral_slam_ros.errors import InputError
-from spectral_slam_ros.linalg.regression import canonical, moment, regress, ridged
+from spectral_slam_ros.linalg.regression import canonical, moment, regress, ridged, second_moments
 from spectral_slam_ros.linalg.stability import spectral_radius, stabilize
+from spectral_slam_ros.progress import Progress
 from spectral_slam_ros.psr.experience import Experience
-from spectral_slam_ros.psr.features import window
+from spectral_slam_ros.psr.feature_maps import window
 from spectral_slam_ros.psr.settings import LearnSettings
 from spectral_slam_ros.psr.signals import Signals, VectorModel
 
@@ -41,9 +41,8 @@ class KalmanModel(VectorModel):
         return states @ self.dynamics.T + self.signals.actions(actions) @ self.inputs.T
 
     def update(self, states: Array, actions: Array, codes: Array) -> Array:
-        return (
-            self.advance(states, actions) + (codes - self._expected(states, actions)) @ self.gain.T
-        )
+        surprise = codes - self._expected(states, actions)
+        return self.advance(states, actions) + surprise @ self.gain.T
 
     def expect(self, states: Array, actions: Array) -> Array:
         return self.signals.decode(self._expected(states, actions))
@@ -52,9 +51,7 @@ class KalmanModel(VectorModel):
         return states @ self.outputs.T + self.signals.actions(actions) @ self.direct.T
 
 
-def fit(
-    experience: Experience, settings: LearnSettings, progress: Callable[[str], object]
-) -> KalmanModel:
+def fit(experience: Experience, settings: LearnSettings, progress: Progress) -> KalmanModel:
     signals = Signals.fit(experience, settings)
     seen = signals.observations(experience.observations).astype(float)
     done = signals.actions(experience.actions)
@@ -82,9 +79,8 @@ def state_sequence(
     """The state before each step, and the steps at which it has a whole past and future."""
     width = seen.shape[1] + done.shape[1]
     longest = int(np.quantile(experience.age + experience.remaining, 0.5))
-    length = settings.window or int(
-        np.clip(min(len(seen) // (SAMPLES_A_FEATURE * width), longest // 3), 1, WINDOW)
-    )
+    affordable = min(len(seen) // (SAMPLES_A_FEATURE * width), longest // 3)
+    length = settings.window or int(np.clip(affordable, 1, WINDOW))
     length = max(length, -(-settings.rank // seen.shape[1]))
     steps = np.flatnonzero((experience.age >= length) & (experience.remaining >= length))
     if len(steps) < max(settings.rank + 2, 5):
@@ -99,15 +95,10 @@ def state_sequence(
     # With scarce data every direction correlates perfectly. The ridge then leaves the plain SVD.
     ridge = max((one.shape[1] / len(steps)) ** 4, TINY)
     most = min(settings.rank or MOST_RANK, one.shape[1], two.shape[1])
-    axes, _, correlations = canonical(
-        moment(one, one), moment(two, two), moment(one, two), ridge, most
-    )
+    axes, _, correlations = canonical(*second_moments(one, two), ridge, most)
     chance = (np.sqrt(one.shape[1]) + np.sqrt(two.shape[1])) / np.sqrt(len(steps))
-    rank = (
-        most
-        if settings.rank
-        else max(int((correlations > min(1.05 * chance, 0.8 * correlations[0])).sum()), 1)
-    )
+    clear = int((correlations > min(1.05 * chance, 0.8 * correlations[0])).sum())
+    rank = most if settings.rank else max(clear, 1)
     return past @ (axes * np.sqrt(correlations))[:, :rank], steps
 
 
@@ -119,9 +110,8 @@ def _gain(dynamics: Array, outputs: Array, process: Array, errors: Array) -> Arr
     noise = ridged(moment(errors, errors), 1e-6) + 1e-14 * np.eye(len(outputs))
     cross = moment(process, errors)
     with suppress(np.linalg.LinAlgError, ValueError):
-        spread = solve_discrete_are(
-            dynamics.T, outputs.T, ridged(moment(process, process), 1e-6), noise, s=cross
-        )
+        disturbance = ridged(moment(process, process), 1e-6)
+        spread = solve_discrete_are(dynamics.T, outputs.T, disturbance, noise, s=cross)
         cross, noise = dynamics @ spread @ outputs.T + cross, outputs @ spread @ outputs.T + noise
     gain = np.linalg.solve(noise, cross.T).T
     return gain if spectral_radius(dynamics - gain @ outputs) < 1 else 0 * gain

@@ -5,7 +5,6 @@ coordinates with the same inner products, in which the kernel SVD of 5.3.3 finds
 state, and kernel Bayes' rule takes the form of `bayes`.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -16,11 +15,13 @@ from scipy.spatial.distance import cdist
 
 from spectral_slam_ros.arrays import Array
 from spectral_slam_ros.errors import InputError
+from spectral_slam_ros.progress import Progress
 from spectral_slam_ros.psr.bayes import BayesModel
 from spectral_slam_ros.psr.experience import Experience
-from spectral_slam_ros.psr.feature import fit_with
-from spectral_slam_ros.psr.features import median_distance
+from spectral_slam_ros.psr.feature import FeatureMap, fit_with
+from spectral_slam_ros.psr.feature_maps import median_distance
 from spectral_slam_ros.psr.settings import LearnSettings
+from spectral_slam_ros.psr.windows import KERNEL_WIDTH
 
 MOST_STEPS = 6000
 MOST_PIVOTS = 1000
@@ -32,23 +33,18 @@ class KernelModel(BayesModel):
     kind: ClassVar[str] = "kernel"
 
 
-def fit(
-    experience: Experience, settings: LearnSettings, progress: Callable[[str], object]
-) -> KernelModel:
+def fit(experience: Experience, settings: LearnSettings, progress: Progress) -> KernelModel:
     if len(experience) > MOST_STEPS:
         raise InputError(
             f"the kernel learner holds Gram matrices, and takes {MOST_STEPS} steps, "
-            f"not {len(experience)}; "
-            "use --model online"
+            f"not {len(experience)}; use --model online"
         )
     return fit_with(KernelModel, gram_coordinates, experience, settings, progress)
 
 
-def gram_coordinates(
-    rows: Array, symbols: bool, width: float, rng: np.random.Generator
-) -> Callable[[Array], Array]:
+def gram_coordinates(rows: Array, symbols: bool, rng: np.random.Generator) -> FeatureMap:
     """From the Gram matrix's pivoted Cholesky factor. Symbols get a delta kernel."""
-    bandwidth = 1e-3 if symbols else width * median_distance(rows, rng)
+    bandwidth = 1e-3 if symbols else KERNEL_WIDTH * median_distance(rows, rng)
 
     def gram(one: Array, two: Array) -> Array:
         return np.exp(np.maximum(cdist(one, two, "sqeuclidean") / (-2 * bandwidth**2), -100))

@@ -1,10 +1,10 @@
 """One entry point for every learner."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from importlib import import_module
 
 from spectral_slam_ros.errors import InputError
+from spectral_slam_ros.progress import Progress, quiet
 from spectral_slam_ros.psr.experience import Experience
 from spectral_slam_ros.psr.model import Predictor
 from spectral_slam_ros.psr.robot import Robot
@@ -29,7 +29,7 @@ def suited_kind(experience: Experience) -> str:
 def learn(
     experience: Experience,
     settings: LearnSettings | None = None,
-    progress: Callable[[str], object] = len,
+    progress: Progress = quiet,
     robot: Robot | None = None,
 ) -> Predictor:
     """A model of the experience.

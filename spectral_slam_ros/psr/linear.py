@@ -26,8 +26,8 @@ class LinearModel:
     support: Array  # (O, m)
     rewards: Array  # (A, d) the expected reward of each action
     reward_range: Array  # the least and the most that one step gives
-    discount: float
     anywhere: Array  # (d,) a state that rules nothing out
+    discount: float = 0.95
     visited: Array | None = None  # (n, d) states met in training, if the planner should use them
 
     @staticmethod
@@ -38,18 +38,9 @@ class LinearModel:
         actions, symbols, size, _ = operators.shape
         rewards = np.broadcast_to(rewards, (actions, symbols))
         expected = np.einsum("ao,aoj->aj", rewards, normaliser @ operators)
-        support = np.tile(np.arange(size), (symbols, 1))
-        span = np.array([rewards.min(), rewards.max()])
-        return LinearModel(
-            initial,
-            normaliser,
-            operators.reshape(-1, size),
-            support,
-            expected,
-            span,
-            0.95,
-            anywhere,
-        )
+        support, span = whole_support(symbols, size), extremes(rewards)
+        stacked = operators.reshape(-1, size)
+        return LinearModel(initial, normaliser, stacked, support, expected, span, anywhere)
 
     @property
     def actions(self) -> int:
@@ -77,9 +68,8 @@ class LinearModel:
     @cached_property
     def emissions(self) -> Array:
         """(A, O, d): the probability of each observation is linear in the state (Eq. 3.5)."""
-        total = self._over_supports(
-            self.normaliser[self.support], np.indices(self.support.shape)[0], len(self.support)
-        )
+        symbols = np.indices(self.support.shape)[0]
+        total = self._over_supports(self.normaliser[self.support], symbols, len(self.support))
         return np.array([_dense(total @ operators) for operators in self.by_action])
 
     @cached_property
@@ -104,9 +94,7 @@ class LinearModel:
 
     def advance(self, states: Array, actions: Array) -> Array:
         after = _by_action(self.transitions, states, actions)
-        return self.sane(
-            after, after @ self.normaliser, np.broadcast_to(self.anywhere, after.shape)
-        )
+        return self._sane(after, self.anywhere)
 
     def update(
         self, states: Array, actions: Array, symbols: Array, weights: Array | None = None
@@ -123,18 +111,21 @@ class LinearModel:
         else:
             after = np.einsum("nk,nkm->nm", weights, after[each[:, None], symbols])
             symbols = symbols[:, 0]
-        after, typical = (self.widen(v, symbols) for v in (after, self.typical[actions, symbols]))
-        return self.sane(after, after @ self.normaliser, typical)
+        after, typical = (
+            self._widened(v, symbols) for v in (after, self.typical[actions, symbols])
+        )
+        return self._sane(after, typical)
 
-    def sane(self, after: Array, chance: Array, fallback: Array) -> Array:
+    def _sane(self, after: Array, fallback: Array) -> Array:
         """Normalized states, with the fallback for those that are no longer predictions."""
+        chance = after @ self.normaliser
         states = after / np.maximum(chance, IMPOSSIBLE)[:, None]
         lost = chance <= IMPOSSIBLE
         if self.signed:  # over half of what it predicts next would be negative probability
             lost |= abs(states @ self._mean_emissions).sum(axis=1) > 2
         return np.where(lost[:, None], fallback, states)
 
-    def widen(self, entries: Array, symbols: Array) -> Array:
+    def _widened(self, entries: Array, symbols: Array) -> Array:
         """Whole states, from their entries on the symbols' supports."""
         if not self.compact:
             return entries
@@ -149,6 +140,15 @@ class LinearModel:
     def _over_supports(self, values: Array, rows: Array, height: int) -> sparse.csr_matrix:
         columns = np.arange(self.support.size)
         return sparse.csr_matrix((values.ravel(), (rows.ravel(), columns)), (height, len(columns)))
+
+
+def whole_support(symbols: int, size: int) -> Array:
+    """For observations that rule out no state."""
+    return np.tile(np.arange(size), (symbols, 1))
+
+
+def extremes(rewards: Array) -> Array:
+    return np.array([rewards.min(), rewards.max()])
 
 
 def _by_action(matrices: Any, states: Array, actions: Array) -> Array:

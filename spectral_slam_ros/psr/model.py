@@ -6,13 +6,11 @@ from typing import ClassVar
 
 import numpy as np
 
-from spectral_slam_ros.arrays import Array
+from spectral_slam_ros.arrays import Array, batches, in_batches
 from spectral_slam_ros.errors import InputError
 from spectral_slam_ros.psr.camera import enlarged
 from spectral_slam_ros.psr.experience import Experience
 from spectral_slam_ros.psr.linear import LinearModel
-
-BATCH = 4096
 
 
 class Predictor(ABC):
@@ -57,8 +55,7 @@ class Predictor(ABC):
         steps = np.flatnonzero(experience.episode_starts)
         remaining = experience.remaining
         while len(steps := steps[remaining[steps] > 0]):  # all episodes advance together
-            for first in range(0, len(steps), BATCH):
-                now = steps[first : first + BATCH]
+            for now in (steps[part] for part in batches(len(steps))):
                 states[now + 1] = self.update(states[now], actions[now], codes[now])
             steps = steps + 1
         return states
@@ -73,22 +70,20 @@ class Predictor(ABC):
         if horizon < 1:
             raise InputError(f"the horizon must be at least 1, not {horizon}")
         states = self.filter(experience) if states is None else states
-        actions, parts = self.checked(experience.actions), []
-        for first in range(0, len(experience), BATCH):
-            steps = np.arange(first, min(first + BATCH, len(experience)))
+        actions = self.checked(experience.actions)
+
+        def predicted(steps: Array) -> Array:
             unseen = np.minimum(experience.age[steps], horizon - 1)
             ahead = states[steps - unseen]
             for back in range(unseen.max(), 0, -1):
                 going = unseen >= back
                 ahead[going] = self.advance(ahead[going], actions[steps[going] - back])
-            parts.append(self.expect(ahead, actions[steps]))
-        expected = np.concatenate(parts)
+            return self.expect(ahead, actions[steps])
+
+        expected = in_batches(predicted, np.arange(len(experience)))
         shape = experience.observations.shape[1:]
-        return (
-            enlarged(expected, shape)
-            if expected.ndim == 4 and expected.shape[1:] != shape
-            else expected
-        )
+        are_thumbnails = expected.ndim == 4 and expected.shape[1:] != shape
+        return enlarged(expected, shape) if are_thumbnails else expected
 
     def simulate(self, actions: Array, state: Array | None = None) -> Array:
         """The observations expected along a sequence of actions, with none seen."""
@@ -165,9 +160,6 @@ class Plannable(Predictor):
 
     def rehearse(self) -> None:
         super().rehearse()
-        linear = self.linear
-        if linear.rewards.shape != (
-            self.choices,
-            len(linear.initial),
-        ) or linear.reward_range.shape != (2,):
+        shapes = self.linear.rewards.shape, self.linear.reward_range.shape
+        if shapes != ((self.choices, len(self.start())), (2,)):
             raise ValueError("its rewards do not fit its operators")

@@ -40,9 +40,8 @@ def estimate_moments(
     codes, weights = [np.zeros(len(steps), int)], [weight]
     for offset in range(length + 1):
         now = steps + offset
-        weight = _reweighted(
-            weight, context, experience.actions[now], experience.action_probabilities[now], shape[0]
-        )
+        actions, chances = experience.actions[now], experience.action_probabilities[now]
+        weight = _reweighted(weight, context, actions, chances, shape[0])
         context = np.unique(context * kinds + pairs[now], return_inverse=True)[1]
         codes.append(codes[-1] + (pairs[now] + 1) * base**offset)
         weights.append(weight)
@@ -84,9 +83,8 @@ def _histories(experience: Experience, pairs: Array, kinds: int, least: int) -> 
     growing = ~experience.episode_starts
     for back in range(1, LONGEST_HISTORY + 1):
         earlier = np.where(experience.age >= back, np.roll(pairs, back), kinds)
-        _, longer, counts = np.unique(
-            history * (kinds + 1) + earlier, return_inverse=True, return_counts=True
-        )
+        extended = history * (kinds + 1) + earlier
+        _, longer, counts = np.unique(extended, return_inverse=True, return_counts=True)
         growing &= (counts[longer] >= least) | (back == 1)
         history = np.where(growing, history.max() + 1 + longer, history)
     return history

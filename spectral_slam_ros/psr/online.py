@@ -3,18 +3,20 @@
 Nothing grows with the stream. The moments are kept in the SVD's basis, and turn with it.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
 from scipy.linalg import block_diag
 
+from spectral_slam_ros.arrays import Array, batches
 from spectral_slam_ros.errors import InputError
 from spectral_slam_ros.linalg.svd import IncrementalSVD
-from spectral_slam_ros.psr.bayes import BayesModel, Moments, Senses, model_of, tuned
+from spectral_slam_ros.progress import Progress
+from spectral_slam_ros.psr.bayes import BayesModel, Senses
+from spectral_slam_ros.psr.bayes_fitting import StepSums, model_of, tuned
 from spectral_slam_ros.psr.experience import Experience
-from spectral_slam_ros.psr.features import Fourier
+from spectral_slam_ros.psr.feature_maps import Fourier
 from spectral_slam_ros.psr.settings import LearnSettings
 from spectral_slam_ros.psr.signals import Signals
 from spectral_slam_ros.psr.windows import KERNEL_WIDTH, Windows
@@ -51,19 +53,14 @@ class OnlineLearner:
         pasts = windows.pasts(seen, done, early)
         count = settings.feature_count or FEATURES
         self._senses = Senses.fit(seen, early.has_symbols, rng)
-        self._past, self._future = (
-            Fourier.fit(r, count, rng, KERNEL_WIDTH)
-            for r in (windows.summaries(pasts), windows.futures(seen, early))
-        )
+        self._past = Fourier.fit(windows.summaries(pasts), count, rng, KERNEL_WIDTH)
+        self._future = Fourier.fit(windows.futures(seen, early), count, rng, KERNEL_WIDTH)
         count = 2 * self._past.frequencies.shape[1]
         self.svd = IncrementalSVD(count, count, settings.rank or RANK)
         self._fixed = 1 + windows.linear.axes.shape[1]
-        self._moments = Moments(self._fixed, done.shape[1], self._senses.axes.shape[1])
+        self._moments = StepSums(self._fixed, done.shape[1], self._senses.axes.shape[1])
         self._block = max(min(block, BLOCK_CELLS // count), 1)
-        self._recent, self._learned = (
-            first[:1],
-            0,
-        )  # the latest steps, and how many of them are done
+        self._recent, self._learned = first[:1], 0  # the latest steps, and how many are done
         self.add(first[1:], follows=not first.episode_starts[1])
 
     def add(self, steps: Experience, follows: bool = True) -> None:
@@ -71,11 +68,9 @@ class OnlineLearner:
 
         With `follows`, the first carries on the last one's episode.
         """
-        for first in range(0, len(steps), self._block):
-            part = steps[first : first + self._block]
-            self._recent = self._recent.then(
-                part, not steps.episode_starts[first] if first else follows
-            )
+        for part in batches(len(steps), self._block):
+            goes_on = not steps.episode_starts[part.start] if part.start else follows
+            self._recent = self._recent.then(steps[part], goes_on)
             # The last steps wait for the rest of their futures.
             ready = len(self._recent) - self._windows.length
             if ready - self._learned >= self._block:
@@ -104,25 +99,22 @@ class OnlineLearner:
         summaries = windows.summaries(pasts)
         waiting = np.arange(self._learned, max(ready, 0))
         waiting = waiting[recent.age[waiting] > 0]
-        for first in range(0, len(waiting), self._block):
-            steps = waiting[first : first + self._block]
-            before = self._past(summaries[steps - 1])
-            turn = self.svd.add(self._future(futures[steps - 1]), before)
+
+        def states(steps: Array, features: Array) -> Array:
+            linear = windows.linear(pasts[steps])
+            return np.column_stack([np.ones(len(steps)), linear, features @ self.svd.right])
+
+        for steps in (waiting[part] for part in batches(len(waiting), self._block)):
+            features = self._past(summaries[steps - 1])
+            turn = self.svd.add(self._future(futures[steps - 1]), features)
             self._moments = self._moments.turned(block_diag(np.eye(self._fixed), turn))
-            states = [
-                np.column_stack(
-                    [np.ones(len(at)), windows.linear(pasts[at]), features @ self.svd.right]
-                )
-                for at, features in ((steps - 1, before), (steps, self._past(summaries[steps])))
-            ]
-            self._moments.add(states[0], done[steps], self._senses(seen[steps]), states[1])
+            before, after = states(steps - 1, features), states(steps, self._past(summaries[steps]))
+            self._moments.add(before, done[steps], self._senses(seen[steps]), after)
         forgotten = max(ready - RECENT, 0)
         self._recent = recent[forgotten:]
         self._learned = max(ready, self._learned) - forgotten
 
 
-def fit(
-    experience: Experience, settings: LearnSettings, progress: Callable[[str], object]
-) -> OnlineModel:
+def fit(experience: Experience, settings: LearnSettings, progress: Progress) -> OnlineModel:
     progress("learning along the stream")
     return OnlineLearner(experience, settings).model()

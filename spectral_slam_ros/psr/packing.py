@@ -9,41 +9,33 @@ from scipy import sparse
 
 from spectral_slam_ros.arrays import Array
 
+SPARSE = ("data", "indices", "indptr", "shape")
 
-def to_arrays(value: Any, name: str = "") -> dict[str, Array]:
-    if is_dataclass(value):
-        parts = {entry.name: getattr(value, entry.name) for entry in fields(value)}
-    elif sparse.issparse(value):
-        parts = {key: getattr(value, key) for key in ("data", "indices", "indptr", "shape")}
-    else:
+
+def to_arrays(value: Any, name: str) -> dict[str, Array]:
+    if not is_dataclass(value) and not sparse.issparse(value):
         return {} if value is None else {name: np.asarray(value)}
-    prefix = f"{name}/" if name else ""
-    return {k: v for key, part in parts.items() for k, v in to_arrays(part, prefix + key).items()}
+    arrays: dict[str, Array] = {}
+    for key in _keys(value) if is_dataclass(value) else SPARSE:
+        arrays |= to_arrays(getattr(value, key), f"{name}/{key}")
+    return arrays
 
 
-def from_arrays(kind: Any, arrays: Mapping[str, Array], name: str = "") -> Any:
+def from_arrays(kind: Any, arrays: Mapping[str, Array], name: str) -> Any:
     """The value of a type.
 
     Raises `KeyError` for a missing array, and `ValueError` for a bad one.
     """
-    prefix = f"{name}/" if name else ""
+    prefix = f"{name}/"
     options = kind, *get_args(kind)
     if type(None) in options and not any(key == name or key.startswith(prefix) for key in arrays):
         return None
     for option in options:
         if is_dataclass(option) and isinstance(option, type):
             hints = get_type_hints(option)
-            return option(
-                **{
-                    f.name: from_arrays(hints[f.name], arrays, prefix + f.name)
-                    for f in fields(option)
-                }
-            )
+            return option(*(from_arrays(hints[key], arrays, prefix + key) for key in _keys(option)))
     if prefix + "indptr" in arrays:
-        data, indices, indptr, shape = (
-            from_arrays(Array, arrays, prefix + key)
-            for key in ("data", "indices", "indptr", "shape")
-        )
+        data, indices, indptr, shape = (from_arrays(Array, arrays, prefix + key) for key in SPARSE)
         matrix = sparse.csr_matrix((data, indices, indptr), tuple(shape))
         matrix.check_format(full_check=True)  # bad indices would crash the products
         return matrix
@@ -51,3 +43,7 @@ def from_arrays(kind: Any, arrays: Mapping[str, Array], name: str = "") -> Any:
     if array.dtype.kind == "f" and not np.isfinite(array).all():
         raise ValueError(f"{name} is not finite")
     return kind(array.item()) if kind in (bool, int, float, str) else array
+
+
+def _keys(dataclass: Any) -> list[str]:
+    return [entry.name for entry in fields(dataclass)]

@@ -10,6 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from spectral_slam_ros.arrays import Array
+from spectral_slam_ros.progress import Progress
 from spectral_slam_ros.psr.experience import Experience
 from spectral_slam_ros.psr.linear import LinearModel
 
@@ -28,7 +29,7 @@ def polish(
     symbols: Array,
     rewards: Array,
     judge: Callable[[LinearModel], float],
-    progress: Callable[[str], object],
+    progress: Progress,
 ) -> LinearModel:
     """The model with non-negative operators that `judge` likes best along the way."""
     operators = _probabilistic(spectral, states)
@@ -43,10 +44,9 @@ def polish(
             anywhere = counts.sum(axis=(0, 1, 2)) / counts.sum()
             start = (starts + PRIOR_EPISODES * anywhere) / (starts.sum() + PRIOR_EPISODES)
             better = _normalized(counts + PRIOR_COUNT / size / operators.shape[1])
-            bold = 0 < iteration < ITERATIONS - 1
-            operators = (
-                _normalized(better * (better / operators) ** (OVERSHOOT - 1)) if bold else better
-            )
+            if 0 < iteration < ITERATIONS - 1:
+                better = _normalized(better * (better / operators) ** (OVERSHOOT - 1))
+            operators = better
         model = LinearModel.dense(start, np.ones(size), operators, rewards, anywhere)
         models.append((judge(model), model))
         if len(models) > 2 and models[-1][0] < models[-3][0] + 1e-4:
@@ -84,19 +84,14 @@ class _Counter:
         self._fresh = experience.episode_starts[steps[:, 0]]
         # A sparse row holds a chunk's state in the columns of its action and symbol. One product
         # then applies each chunk's own operator.
-        self._selectors = []
+        size, self._selectors = self._size, []
         for column in steps.T:
             now = column[column >= 0]
-            cells = (experience.actions[now] * shape[1] + symbols[now])[
-                :, None
-            ] * self._size + np.arange(self._size)
-            layout = (
-                np.ones(cells.size, np.float32),
-                cells.ravel(),
-                np.arange(len(now) + 1) * self._size,
-            )
+            pairs = experience.actions[now] * shape[1] + symbols[now]
+            cells = (pairs[:, None] * size + np.arange(size)).ravel()
+            layout = np.ones(len(cells), np.float32), cells, np.arange(len(now) + 1) * size
             self._selectors.append(
-                sparse.csr_matrix(layout, (len(now), shape[0] * shape[1] * self._size))
+                sparse.csr_matrix(layout, (len(now), shape[0] * shape[1] * size))
             )
 
     def expected(self, operators: Array, start: Array, anywhere: Array) -> tuple[Array, Array]:
@@ -115,9 +110,7 @@ class _Counter:
 
         future = np.ones_like(states[0])
         counts = np.zeros(backward.shape)
-        for selector, state, chance in zip(
-            self._selectors[::-1], states[::-1], chances[::-1], strict=True
-        ):
+        for selector, state, chance in [*zip(self._selectors, states, chances, strict=True)][::-1]:
             selector.data = (future[: len(state)] / chance).ravel()
             counts += selector.T @ state
             future[: len(state)] = selector @ backward

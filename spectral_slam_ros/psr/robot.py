@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from spectral_slam_ros.arrays import Array
+from spectral_slam_ros.arrays import Array, in_batches
 from spectral_slam_ros.psr.camera import thumbnails
 from spectral_slam_ros.psr.settings import RobotSettings
 
@@ -40,10 +40,8 @@ class Robot:
         rewards = reported - self.collision_cost * (blocked & (reported >= 0))
         if self.goal is None:
             return rewards
-        small = thumbnails(frames, self.goal.shape)
-        parts = range(0, len(frames), 4096)
-        squares = [
-            ((small[i : i + 4096].astype(np.float32) - self.goal) ** 2).mean(axis=(1, 2, 3))
-            for i in parts
-        ]
+        goal = self.goal.astype(np.float32)
+        small = thumbnails(frames, goal.shape)
+        squares = in_batches(lambda some: ((some - goal) ** 2).mean(axis=(1, 2, 3)), small)
+        return rewards + GOAL_REWARD * (squares <= (255 * self.goal_tolerance) ** 2)
         return rewards + GOAL_REWARD * (np.concatenate(squares) <= (255 * self.goal_tolerance) ** 2)

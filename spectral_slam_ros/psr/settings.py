@@ -72,7 +72,6 @@ class RobotSettings(Settings):
         super().__post_init__()
         if not self.velocities or len(self.velocities) % 2:
             raise InputError("velocities needs a forward and an angular speed for each action")
-        if bool(self.sensor_type) != bool(self.sensor_fields) or self.sensor_type.count(
-            "/"
-        ) not in (0, 2):
+        paired = bool(self.sensor_type) == bool(self.sensor_fields)
+        if not paired or self.sensor_type.count("/") not in (0, 2):
             raise InputError("sensor_type, as package/msg/Type, and sensor_fields go together")

@@ -6,10 +6,10 @@ import numpy as np
 
 from spectral_slam_ros.arrays import Array
 from spectral_slam_ros.errors import InputError
+from spectral_slam_ros.psr.alphabet import Alphabet
 from spectral_slam_ros.psr.camera import thumbnail_shape, thumbnails
-from spectral_slam_ros.psr.discrete_model import Alphabet
 from spectral_slam_ros.psr.experience import Experience
-from spectral_slam_ros.psr.features import Projection
+from spectral_slam_ros.psr.feature_maps import Projection
 from spectral_slam_ros.psr.model import Predictor
 from spectral_slam_ros.psr.settings import LearnSettings
 
@@ -36,13 +36,11 @@ class Signals:
         elif experience.has_images and max(shape[:2]) > SMALL_IMAGE:
             shape = thumbnail_shape(seen, settings.image_size)
         rows = _flat(seen, shape, alphabet)
-        if rows.shape[1] > max(COMPONENTS, settings.rank) and not alphabet:
-            forward = Projection.principal(
-                rows, max(COMPONENTS, settings.rank), np.random.default_rng(0)
-            )
-            forward = Projection(
-                forward.mean, forward.axes / (forward(rows[:5000]).std(axis=0).max() + 1e-12)
-            )
+        most = max(COMPONENTS, settings.rank)
+        if rows.shape[1] > most and not alphabet:
+            principal = Projection.principal(rows, most, np.random.default_rng(0))
+            size = principal(rows[:5000]).std(axis=0).max() + 1e-12
+            forward = Projection(principal.mean, principal.axes / size)
         else:
             forward = _standard(rows)
         actions = _columns(experience.actions, experience.choices)

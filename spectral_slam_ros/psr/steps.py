@@ -27,6 +27,10 @@ class Step:
     blocked: bool = False
     starts_episode: bool = False
 
+    @property
+    def command(self) -> list[float]:
+        return [sum(speeds) / len(speeds) for speeds in zip(*self.commands, strict=True)]
+
     def note(self, reward: float, blocked: bool) -> None:
         self.reward = max(self.reward, reward, key=abs)
         self.blocked = self.blocked or blocked
@@ -66,8 +70,7 @@ class StepCutter:
         before = self._last
         index = math.ceil(stamp / self._period - EARLY)
         step = before if before and before.index == index else Step(index, frame)
-        # A reward belongs to the frame nearest in time: it may be sent just before it, or computed
-        # from it.
+        # A reward may be sent just before its frame, or computed from it: the nearest one has it.
         for when, reward, blocked in self._outcomes:
             (before if before and when - self._sent < sent - when else step).note(reward, blocked)
         self._outcomes.clear()
@@ -86,17 +89,9 @@ def experience_of(steps: list[Step], robot: Robot, continuous: bool = False) -> 
     if not steps:
         raise InputError("there is no step: no observation has followed a command")
     frames = np.array([step.frame for step in steps])
-    commands = np.array(
-        [
-            np.sum(step.commands, axis=0) / len(step.commands)
-            if len(step.commands) > 1
-            else step.commands[0]
-            for step in steps
-        ]
-    )
-    reported, blocked, starts = (
-        np.array([getattr(s, name) for s in steps])
-        for name in ("reward", "blocked", "starts_episode")
-    )
+    commands = np.array([step.command for step in steps])
+    reported = np.array([step.reward for step in steps])
+    blocked = np.array([step.blocked for step in steps])
+    starts = [step.starts_episode for step in steps]
     actions = commands if continuous else robot.nearest_actions(commands)
     return Experience.of(frames, actions, robot.rewards(frames, reported, blocked), starts)

@@ -1,6 +1,5 @@
 """The visual learner: a model to plan in, from pixels, actions and rewards alone."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
@@ -8,14 +7,15 @@ import numpy as np
 from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.spatial.distance import pdist
 
-from spectral_slam_ros.arrays import Array
+from spectral_slam_ros.arrays import Array, batches
 from spectral_slam_ros.errors import InputError
-from spectral_slam_ros.psr import discrete, kernel_recipe
+from spectral_slam_ros.progress import Progress
+from spectral_slam_ros.psr import discrete, visual_recipe
 from spectral_slam_ros.psr.camera import thumbnail_shape, thumbnails
 from spectral_slam_ros.psr.cells import Cells
 from spectral_slam_ros.psr.discrete_model import DiscreteModel
 from spectral_slam_ros.psr.experience import Experience
-from spectral_slam_ros.psr.features import Codebook, Projection, sample
+from spectral_slam_ros.psr.feature_maps import Codebook, Projection, sample
 from spectral_slam_ros.psr.linear import LinearModel
 from spectral_slam_ros.psr.model import Manoeuvres, Plannable
 from spectral_slam_ros.psr.robot import Robot
@@ -72,9 +72,7 @@ class VisualModel(Plannable):
 
     def expect(self, states: Array, actions: Array) -> Array:
         core = self.cells or self.scenes
-        chances = (
-            core.expect(states, actions) if core else self.linear.probabilities(states, actions)
-        )
+        chances = (core.expect if core else self.linear.probabilities)(states, actions)
         return np.tensordot(chances.astype(np.float32), self.pictures[: chances.shape[1]], 1)
 
     def summary(self) -> str:
@@ -84,9 +82,7 @@ class VisualModel(Plannable):
         return f"{super().summary()}, over {len(self.pictures)} views"
 
 
-def fit(
-    experience: Experience, settings: LearnSettings, progress: Callable[[str], object]
-) -> VisualModel:
+def fit(experience: Experience, settings: LearnSettings, progress: Progress) -> VisualModel:
     if not experience.choices:
         raise InputError(
             "a visual model needs integer actions; for continuous ones, use --model feature"
@@ -104,24 +100,18 @@ def fit(
     codebook = scenes or Codebook.fit(frames, min(MOST_VIEWS, len(frames) // 8), VIEW_OVERLAP, rng)
     views = codebook(frames)
     sums = sum(
-        views[i : i + 8192].T @ pixels[i : i + 8192].astype(np.float32)
-        for i in range(0, len(pixels), 8192)
+        views[part].T @ pixels[part].astype(np.float32) for part in batches(len(pixels), 8192)
     )
     pictures = sums / (np.asarray(views.sum(axis=0)).T + 1e-9)
-    model = VisualModel(
-        principal, codebook, pictures.reshape(-1, *small.shape[1:]).astype(np.float32)
-    )
+    pictures = pictures.reshape(-1, *small.shape[1:]).astype(np.float32)
+    model = VisualModel(principal, codebook, pictures)
 
     progress("finding the state space")
     if scenes:
-        return replace(
-            model,
-            scenes=discrete.fit(
-                replace(experience, observations=views.indices), settings, progress
-            ),
-        )
+        symbols = replace(experience, observations=views.indices)
+        return replace(model, scenes=discrete.fit(symbols, settings, progress))
     if settings.features == "centres":
-        return replace(model, operators=kernel_recipe.fit(frames, views, experience, settings, rng))
+        return replace(model, operators=visual_recipe.fit(frames, views, experience, settings, rng))
     return replace(model, cells=Cells.fit(frames, views, experience, settings, rng))
 
 
@@ -131,10 +121,9 @@ def _scenes(frames: Array, rng: np.random.Generator) -> Codebook | None:
     tree = linkage(some, "ward")
     for count in range(min(MOST_SCENES, len(some) // 20), 1, -1):
         labels = fcluster(tree, count, "maxclust") - 1
-        centres = np.array(
-            [some[labels == label].mean(axis=0) for label in range(labels.max() + 1)]
-        )
-        offsets = (some[labels == label] - centre for label, centre in enumerate(centres))
+        clusters = [some[labels == label] for label in range(labels.max() + 1)]
+        centres = np.array([cluster.mean(axis=0) for cluster in clusters])
+        offsets = (cluster - cluster.mean(axis=0) for cluster in clusters)
         spread = max(np.linalg.norm(own, 2) / np.sqrt(len(own)) for own in offsets)
         if len(centres) > 1 and pdist(centres).min() > APART * spread:
             return Codebook(centres.astype(np.float32), 1)

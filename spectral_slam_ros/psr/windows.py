@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from spectral_slam_ros.arrays import Array
+from spectral_slam_ros.arrays import Array, in_batches
 from spectral_slam_ros.errors import InputError
 from spectral_slam_ros.linalg.regression import regress
 from spectral_slam_ros.psr.experience import Experience
-from spectral_slam_ros.psr.features import Fourier, Projection, fading_history, sample, window
+from spectral_slam_ros.psr.feature_maps import Fourier, Projection, fading_history, sample, window
 from spectral_slam_ros.psr.settings import LearnSettings
 
 LENGTHS, WIDTHS = (2, 4, 7, 12), (0.5, 1.0, 2.0)
@@ -39,10 +39,7 @@ class Windows:
         return window(seen, experience, range(1, min(self.length, TEST) + 1))
 
     def summaries(self, pasts: Array) -> Array:
-        parts = (pasts[first : first + 4096] for first in range(0, len(pasts), 4096))
-        return np.concatenate(
-            [self.summary(np.hstack([self.curves(part), part / 3])) for part in parts]
-        )
+        return in_batches(lambda some: self.summary(_curved(self.curves, some)), pasts)
 
     @staticmethod
     def fit(seen: Array, done: Array, experience: Experience, settings: LearnSettings) -> "Windows":
@@ -61,22 +58,18 @@ class Windows:
         def trial(length: int, width: float) -> tuple[float, Windows]:
             past = _pasts(seen, done, experience, length)[steps]
             curves = Fourier.fit(past, min(400, cut // 4), rng, width)
-            own = np.hstack([curves(past), past / 3])
+            own = _curved(curves, past)
             inputs = np.hstack([own, plans / 3, np.ones((len(own), 1))])
             weights = regress(inputs[:cut], ahead[:cut], 1e-3)
             axes = weights[: own.shape[1]] @ _principal(own @ weights[: own.shape[1]], SUMMARY).axes
             axes /= ((own @ axes).std(axis=0) + 1e-12) ** 0.5
             error = float(((inputs[cut:] @ weights - ahead[cut:]) ** 2).mean())
-            return error, Windows(
-                length, curves, Projection(own.mean(axis=0), axes), _principal(past, LINEAR)
-            )
+            summary = Projection(own.mean(axis=0), axes)
+            return error, Windows(length, curves, summary, _principal(past, LINEAR))
 
-        lengths = (
-            [settings.window] if settings.window else [n for n in LENGTHS if n <= span // 2] or [1]
-        )
-        return min(
-            (trial(n, width) for n in lengths for width in WIDTHS), key=lambda found: found[0]
-        )[1]
+        lengths = [settings.window] if settings.window else [n for n in LENGTHS if n <= span // 2]
+        trials = (trial(length, width) for length in lengths or [1] for width in WIDTHS)
+        return min(trials, key=lambda found: found[0])[1]
 
 
 def _pasts(seen: Array, done: Array, experience: Experience, length: int) -> Array:
@@ -85,6 +78,10 @@ def _pasts(seen: Array, done: Array, experience: Experience, length: int) -> Arr
     Actions count half, since the observations also show their effect.
     """
     return fading_history(np.hstack([seen, done / 2]), experience, length, FADING)
+
+
+def _curved(curves: Fourier, pasts: Array) -> Array:
+    return np.hstack([curves(pasts), pasts / 3])
 
 
 def _principal(rows: Array, most: int) -> Projection:

@@ -1,23 +1,18 @@
 """The camera arena of thesis 8.3.1, for many robots at once."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from spectral_slam_ros.arrays import Array
 from spectral_slam_ros.errors import InputError
-from spectral_slam_ros.planning.agent import Agents
 from spectral_slam_ros.planning.exploration import Explorer
-from spectral_slam_ros.planning.planner import Policy
 from spectral_slam_ros.psr.experience import Experience
+from spectral_slam_ros.psr.robot import GOAL_REWARD
 from spectral_slam_ros.sim.arena_settings import RADIUS, ArenaSettings
 
 WALL_HEIGHT, CAMERA_HEIGHT, PIXELS = 10.0, 5.0, 16
 STEP_NOISE, TURN_NOISE = 0.1, np.radians(5)
-GOAL_REWARD = 1000.0
 # Each action's distance and turn.
 ACTIONS = np.array([(ahead, np.radians(turn)) for ahead in (1, 0) for turn in (0, 15, -15)])
-STAND = 3
 # Where each pixel's ray meets the focal plane, from the left or the top, for a view of 45 degrees.
 RAYS = np.tan(np.radians(22.5)) * (1 - (2 * np.arange(PIXELS) + 1) / PIXELS)
 NORTH, EAST, SOUTH, WEST, OBSTACLE, FLOOR, SKY = range(7)
@@ -32,9 +27,8 @@ class Arena:
         self.settings = settings = settings or ArenaSettings()
         self.rng = np.random.default_rng(seed)
         self.boxes = np.reshape(settings.obstacles, (-1, 4))
-        self.palette = np.reshape(settings.wall_colours + settings.other_colours, (-1, 3)).astype(
-            np.uint8
-        )
+        colours = settings.wall_colours + settings.other_colours
+        self.palette = np.array(colours, np.uint8).reshape(-1, 3)
         self.xy = np.zeros(robots, complex)
         self.yaw = np.zeros(robots)
         self.scatter(np.ones(robots, bool))
@@ -51,15 +45,12 @@ class Arena:
 
     def is_free(self, xy: Array) -> Array:
         x, y = xy.real, xy.imag
-        free = (np.minimum(x, self.settings.width - x) >= RADIUS) & (
-            np.minimum(y, self.settings.depth - y) >= RADIUS
-        )
+        free = np.minimum(x, self.settings.width - x) >= RADIUS
+        free &= np.minimum(y, self.settings.depth - y) >= RADIUS
         for centre_x, centre_y, width, depth in self.boxes:
-            outside = (
-                np.maximum(abs(x - centre_x) - width / 2, 0),
-                np.maximum(abs(y - centre_y) - depth / 2, 0),
-            )
-            free &= np.hypot(*outside) >= RADIUS
+            aside = np.maximum(abs(x - centre_x) - width / 2, 0)
+            beyond = np.maximum(abs(y - centre_y) - depth / 2, 0)
+            free &= np.hypot(aside, beyond) >= RADIUS
         return free
 
     def step(self, actions: Array) -> tuple[Array, Array, Array]:
@@ -72,9 +63,8 @@ class Arena:
         """
         noise = self.rng.normal(size=(2, len(self.xy)))
         self.yaw = self.yaw + turn + TURN_NOISE * noise[0]
-        self.xy, bumped = self.driven(
-            self.xy, (distance + STEP_NOISE * noise[1]) * np.exp(1j * self.yaw)
-        )
+        move = (distance + STEP_NOISE * noise[1]) * np.exp(1j * self.yaw)
+        self.xy, bumped = self.driven(self.xy, move)
         bumped &= distance != 0
         surfaces = self.surfaces(self.xy, self.yaw)
         rewards = GOAL_REWARD * is_goal(surfaces) - self.settings.collision_cost * bumped
@@ -105,14 +95,9 @@ class Arena:
             nearer = (enter > 0) & (enter < leave) & (enter < depth)
             depth = np.where(nearer, enter, depth)
             hit = np.where(nearer, OBSTACLE, hit)
-        height = CAMERA_HEIGHT + RAYS[:, None].astype(np.float32) * depth[:, None].astype(
-            np.float32
-        )
-        return np.where(
-            height < 0,
-            np.uint8(FLOOR),
-            np.where(height > WALL_HEIGHT, np.uint8(SKY), hit[:, None].astype(np.uint8)),
-        )
+        height = CAMERA_HEIGHT + np.multiply(RAYS[:, None], depth[:, None], dtype=np.float32)
+        above_floor = np.where(height > WALL_HEIGHT, np.uint8(SKY), hit[:, None].astype(np.uint8))
+        return np.where(height < 0, np.uint8(FLOOR), above_floor)
 
 
 def is_goal(surfaces: Array) -> Array:
@@ -149,46 +134,3 @@ def explored(
         image, (rewards[step],), bumped = arena.step(actions[step : step + 1])
         images.append(image[0])
     return Experience.of(images, actions, rewards)
-
-
-Driver = Callable[
-    [Arena, Array | None, Array, Array], Array
-]  # last actions, images, rewards -> actions
-
-
-def by_policy(policy: Policy) -> Driver:
-    """An agent for each robot. Its first frame counts as following a step of standing still."""
-    agents: list[Agents] = []
-
-    def drive(_: Arena, actions: Array | None, images: Array, rewards: Array) -> Array:
-        if actions is None:
-            agents[:] = [Agents(policy, len(images))]
-            actions = np.full(len(images), STAND)
-        agents[0].observe(actions, images, rewards)
-        return agents[0].act()
-
-    return drive
-
-
-def steps_to_goal(
-    driver: Driver,
-    settings: ArenaSettings | None = None,
-    starts: int = 300,
-    seed: int = 0,
-    limit: int = 100,
-) -> Array:
-    """The steps from each of some random poses off the goal; infinite if over the limit."""
-    arena = Arena(settings, starts, seed)
-    while (there := is_goal(arena.surfaces(arena.xy, arena.yaw))).any():
-        arena.scatter(there)
-    steps = np.full(starts, np.inf)
-    actions = None
-    images = arena.images()
-    rewards = np.zeros(starts)
-    for step in range(1, limit + 1):
-        actions = driver(arena, actions, images, rewards)
-        images, rewards, _ = arena.step(actions)
-        steps[np.isinf(steps) & is_goal(arena.surfaces(arena.xy, arena.yaw))] = step
-        if np.isfinite(steps).all():
-            break
-    return steps

@@ -172,8 +172,7 @@ def _ranges(
     ranges += wild * rng.choice([-1, 1], count) * rng.uniform(1, 15, count)
     spell = (stamps // 10).astype(int)
     spells = int(world.duration // 10) + 1
-    blocked = np.where(
-        rng.random(spells) < world.spells, rng.integers(world.beacons, size=spells), -1
-    )
+    in_spell = rng.random(spells) < world.spells
+    blocked = np.where(in_spell, rng.integers(world.beacons, size=spells), -1)
     ranges += (blocked[spell] == heard) * rng.uniform(1, 4, spells)[spell]
     return stamps, heard, ranges

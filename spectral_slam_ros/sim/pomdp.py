@@ -1,44 +1,30 @@
 """The true system behind a POMDP, with its hidden state: for making data and judging policies."""
 
 from collections.abc import Callable
-from typing import Protocol
 
 import numpy as np
 
 from spectral_slam_ros.arrays import Array
 from spectral_slam_ros.planning.agent import Agents
 from spectral_slam_ros.planning.planner import Policy
-from spectral_slam_ros.planning.simulation import horizon
+from spectral_slam_ros.planning.simulation import draw, horizon
 from spectral_slam_ros.psr.experience import Experience
-
-
-class Tables(Protocol):
-    """What `read_pomdp` returns."""
-
-    @property
-    def transitions(self) -> Array: ...
-    @property
-    def sensors(self) -> Array: ...
-    @property
-    def start(self) -> Array: ...
-    @property
-    def discount(self) -> float: ...
-    def reward_table(self, action: int) -> tuple[Array, Array, Array]: ...
+from spectral_slam_ros.psr.pomdp import Pomdp
 
 
 class HiddenWorld:
     """Many copies of a POMDP, stepped together."""
 
-    def __init__(self, pomdp: Tables, copies: int, seed: int) -> None:
+    def __init__(self, pomdp: Pomdp, copies: int, seed: int) -> None:
         self._pomdp, self.rng = pomdp, np.random.default_rng(seed)
         self._rewards = [pomdp.reward_table(action) for action in range(len(pomdp.transitions))]
-        self._states = self._draw(np.tile(pomdp.start, (copies, 1)))
+        self._states = draw(np.tile(pomdp.start, (copies, 1)), self.rng)
 
     def step(self, actions: Array) -> tuple[Array, Array]:
         """Observations and rewards."""
         pomdp, before = self._pomdp, self._states
-        self._states = after = self._draw(pomdp.transitions[actions, before])
-        observations = self._draw(pomdp.sensors[actions, after])
+        self._states = after = draw(pomdp.transitions[actions, before], self.rng)
+        observations = draw(pomdp.sensors[actions, after], self.rng)
         rewards = np.zeros(len(actions))
         for action in np.unique(actions):
             own = actions == action
@@ -48,11 +34,8 @@ class HiddenWorld:
             rewards[own] = table[rows, observations[own]]
         return observations, rewards
 
-    def _draw(self, chances: Array) -> Array:
-        return np.argmax(np.cumsum(chances, axis=1) > self.rng.random((len(chances), 1)), axis=1)
 
-
-def random_experience(pomdp: Tables, steps: int, episodes: int = 1, seed: int = 0) -> Experience:
+def random_experience(pomdp: Pomdp, steps: int, episodes: int = 1, seed: int = 0) -> Experience:
     """Episodes of so many uniformly random steps each."""
     world = HiddenWorld(pomdp, episodes, seed)
     actions = world.rng.integers(len(pomdp.transitions), size=(steps, episodes))
@@ -64,7 +47,7 @@ def random_experience(pomdp: Tables, steps: int, episodes: int = 1, seed: int = 
 
 
 def true_return(
-    pomdp: Tables,
+    pomdp: Pomdp,
     policy: Policy,
     episodes: int = 2000,
     seed: int = 0,
@@ -88,12 +71,8 @@ def true_return(
 def noisy_pictures(count: int, seed: int, noise: float = 40.0) -> Callable[[Array], Array]:
     """Shows each observation as its own random picture, with fresh noise on every pixel."""
     rng = np.random.default_rng(seed)
-    pictures = (
-        rng.uniform(60, 195, (count, 4, 4, 3))
-        .repeat(4, axis=1)
-        .repeat(4, axis=2)
-        .astype(np.float32)
-    )
+    blocks = rng.uniform(60, 195, (count, 4, 4, 3)).astype(np.float32)
+    pictures = blocks.repeat(4, axis=1).repeat(4, axis=2)
 
     def show(observations: Array) -> Array:
         grain = rng.standard_normal((len(observations), *pictures.shape[1:]), np.float32)

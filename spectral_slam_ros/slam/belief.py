@@ -1,11 +1,12 @@
 """A Gaussian over the present pose and the map: what the solver hands to the filter."""
 
-from dataclasses import dataclass, replace
+import math
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from spectral_slam_ros.arrays import Array
-from spectral_slam_ros.slam.beacon_map import BeaconMap
+from spectral_slam_ros.slam.beacon_map import Beacon, BeaconMap
 from spectral_slam_ros.slam.estimate import Estimate
 from spectral_slam_ros.slam.geometry import Motion
 from spectral_slam_ros.slam.noise import Noise
@@ -23,10 +24,10 @@ class Belief:
     covariance: Array
     noise: Noise
     placed: Array  # which beacons have a position, held back or not
-    held_back: dict[str, str]
-    moved: dict[str, float]
     heights: dict[str, float]  # above the floor, where given
     tag_height: float
+    held_back: dict[str, str] = field(default_factory=dict)
+    moved: dict[str, float] = field(default_factory=dict)
     motion: Array | None = None  # a learned motion model, for the filter that uses one
 
     def pose(self, time: float) -> Path:
@@ -43,39 +44,27 @@ class Belief:
         x = np.append(0, POSE + np.arange(FIRST_BEACON, self.parameters.first_height, 2))
         cos, sin = np.cos(motion.turn), np.sin(motion.turn)
         for side in (self.covariance, self.covariance.T):
-            side[x], side[x + 1] = (
-                cos * side[x] - sin * side[x + 1],
-                sin * side[x] + cos * side[x + 1],
-            )
+            east, north = side[x], side[x + 1]
+            side[x], side[x + 1] = cos * east - sin * north, sin * east + cos * north
 
     def centred_on(self, other: Estimate) -> "Belief":
         """A rougher estimate's map, as uncertain as this one and as its distance from it."""
         size = self.parameters.first_height
         apart = np.append(np.zeros(POSE), (other.parameters.values - self.parameters.values)[:size])
         covariance = self.covariance[: POSE + size, : POSE + size] + np.outer(apart, apart)
-        return replace(
-            self,
-            parameters=other.parameters,
-            covariance=covariance,
-            placed=self.placed & (other.heard | other.prior.known),
-        )
+        placed = self.placed & (other.heard | other.prior.known)
+        return replace(self, parameters=other.parameters, covariance=covariance, placed=placed)
 
     def beacon_map(self) -> BeaconMap:
-        parameters, covariance = self.parameters, self.covariance[POSE:, POSE:]
-        above = np.sqrt(np.maximum(parameters.squared_heights, 0)).tolist()
-        beacons = {
-            name: parameters.beacon(
-                index,
-                covariance,
-                self.heights.get(name, self.tag_height + above[index] if above[index] else None),
-            )
-            for index, name in enumerate(parameters.ids)
-            if self.is_mapped(index)
-        }
-        return BeaconMap(
-            beacons,
-            parameters.calibration(self.tag_height),
-            self.noise,
-            dict(self.held_back),
-            dict(self.moved),
-        )
+        mapped = filter(self.is_mapped, range(len(self.parameters.ids)))
+        beacons = {self.parameters.ids[index]: self.beacon(index) for index in mapped}
+        calibration = self.parameters.calibration(self.tag_height)
+        return BeaconMap(beacons, calibration, self.noise, dict(self.held_back), dict(self.moved))
+
+    def beacon(self, index: int) -> Beacon:
+        parameters, x = self.parameters, POSE + FIRST_BEACON + 2 * index
+        (xx, xy), (_, yy) = self.covariance[x : x + 2, x : x + 2].tolist()
+        above = math.sqrt(max(parameters.squared_heights.item(index), 0))
+        z = self.heights.get(parameters.ids[index], self.tag_height + above if above else None)
+        place = parameters.xy.item(index)
+        return Beacon(place.real, place.imag, z, parameters.offsets.item(index), (xx, xy, yy))

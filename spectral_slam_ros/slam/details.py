@@ -34,9 +34,9 @@ def richer_prior(fit: Fit) -> Prior | None:
     score = _evidence(wide, estimate.prior)
     while choices:
         priors = [
-            (name, _freed(prior, c, unit * w))
-            for name, (c, unit) in choices.items()
-            for w in WIDTHS
+            (name, _freed(prior, columns, unit * width))
+            for name, (columns, unit) in choices.items()
+            for width in WIDTHS
         ]
         scores = [_evidence(wide, candidate) for _, candidate in priors]
         if max(scores) < score + margin:

@@ -105,9 +105,10 @@ class Filter:
         drift = noise.step_variance(lever, turned, sight.age)
         drift += noise.turn_variance(turned, sight.age) * lever**2 / 3
         # A vague beacon lies on an arc, not on the tangent that the filter assumes.
-        bow = (
-            covariance.item(POSE + x, POSE + x) + covariance.item(POSE + x + 1, POSE + x + 1)
-        ) / slant
+        vagueness = covariance.item(POSE + x, POSE + x) + covariance.item(
+            POSE + x + 1, POSE + x + 1
+        )
+        bow = vagueness / slant
         variance = noise.range**2 + sight.slack + drift * sight.sharing + bow**2 / 2
         squared = residual**2 / (predicted + variance)
         total = predicted + variance / range_weight(squared)

@@ -60,9 +60,8 @@ class Fitter:
 
     def after(self, moved: dict[int, float]) -> "Fitter":
         """The same log, with all forgotten of some beacons from before they were moved."""
-        fitter = self.without(
-            [(b, self.readings.times[0], np.nextafter(t, -np.inf)) for b, t in moved.items()]
-        )
+        first = self.readings.times[0]
+        fitter = self.without([(b, first, np.nextafter(t, -np.inf)) for b, t in moved.items()])
         fitter.prior = self.prior.copy()
         fitter.prior.variance.xy[list(moved)] = complex(np.inf, np.inf)
         return fitter
@@ -70,14 +69,12 @@ class Fitter:
     def without(self, spells: list[tuple[int, float, float]]) -> "Fitter":
         """The same log, less some beacons' readings between two times."""
 
+        # Complex numbers sort by beacon, then time, so a reading in a spell follows an odd edge.
+        spans = ((beacon, np.nextafter(first, -np.inf), last) for beacon, first, last in spells)
+        edges = [beacon + 1j * time for beacon, *ends in spans for time in ends]
+
         def rest(readings: Readings) -> Readings:
-            keys = readings.beacons + 1j * readings.times  # complex numbers sort by both
-            edges = [
-                beacon + 1j * time
-                for beacon, *span in spells
-                for time in (np.nextafter(span[0], -np.inf), span[1])
-            ]
-            return readings[np.searchsorted(edges, keys) % 2 == 0]
+            return readings[np.searchsorted(edges, readings.beacons + 1j * readings.times) % 2 == 0]
 
         return Fitter(self.drive, rest(self.readings), rest(self._plausible), self.prior)
 
@@ -126,10 +123,8 @@ class Fitter:
     def review(self, fit: Fit) -> Trial:
         """The beacons placed afresh along a fit's path. The verdict asks again, so it is kept."""
         if self._reviewed is None or self._reviewed[0] is not fit:
-            self._reviewed = (
-                fit,
-                self.try_beacons(fit.estimate.keys, fit.estimate.parameters, fit.noise),
-            )
+            trial = self.try_beacons(fit.estimate.keys, fit.estimate.parameters, fit.noise)
+            self._reviewed = fit, trial
         return self._reviewed[1]
 
     def try_beacons(self, keys: Path, parameters: Parameters, noise: Noise) -> Trial:
@@ -139,9 +134,8 @@ class Fitter:
         runs = Runs(sample.beacons)
         ranges = parameters.flat_ranges(sample.beacons, sample.ranges)
         variance = noise.range**2 + sample.slack
-        return Trial(
-            runs.keys, runs, tags, ranges, variance, multilaterate(runs, tags, ranges, variance)
-        )
+        found = multilaterate(runs, tags, ranges, variance)
+        return Trial(runs.keys, runs, tags, ranges, variance, found)
 
     def _replaced(self, fit: Fit) -> Estimate | None:
         """The estimate with beacons moved to better places, if there are any."""
@@ -149,9 +143,8 @@ class Fitter:
         parameters = estimate.parameters.copy()
         heard = estimate.heard.copy()
         present = parameters.xy[trial.beacons]
-        elsewhere = square(trial.found.best - present) > 4 * (
-            trial.found.variance + fit.noise.range**2
-        )
+        blur = trial.found.variance + fit.noise.range**2
+        elsewhere = square(trial.found.best - present) > 4 * blur
         better = elsewhere & (trial.found.cost < trial.cost(present) - 5)
         move = trial.usable & (better | ~heard[trial.beacons]) & ~self.prior.known[trial.beacons]
         if not move.any():

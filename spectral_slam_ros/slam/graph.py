@@ -53,7 +53,7 @@ class OdometryEdges:
         self._from_end = (middle - keys.xy[1:]) * to_body[1:]
         self._to_chord = heading(keys.yaw[:-1] - np.angle(chord))
         self._lever = square(chord) / 12  # turns heading variance into variance across the way
-        self._distances = np.diff(np.interp(keys.times, drive.times, drive.travel))
+        self._distances = np.diff(drive.travel_at(keys.times))
         self._first = np.repeat(3 * np.arange(len(chord)), 3)
         self._columns = np.tile([WHEEL_GAIN, WHEEL_GAIN, GYRO_BIAS], len(chord))[None]
 
@@ -76,24 +76,14 @@ class OdometryEdges:
         chord, start, end = (v * to_chord for v in (np.diff(keys.xy) / gain, start, end))
         # In the wheels' own metres; in the map's, shrinking the path would shrink every residual.
         miss, shift = start - end - chord, to_chord / gain
-        slopes = np.stack(
-            [
-                shift,
-                1j * shift,
-                1j * (start - miss),
-                -shift,
-                -1j * shift,
-                -1j * end,
-                chord / gain,
-                miss,
-            ]
-        )
+        by_start = shift, 1j * shift, 1j * (start - miss)
+        by_end = -shift, -1j * shift, -1j * end
+        slopes = np.stack([*by_start, *by_end, chord / gain, miss])  # the residual rides along
         table = np.zeros((8, len(miss), 3))
         table[..., 0], table[..., 1] = slopes.real, slopes.imag
         table[2, :, 2], table[5, :, 2], table[6, :, 2] = -1, 1, self.durations
-        table[7, :, 2] = (
-            np.diff(keys.yaw) + parameters.values[GYRO_BIAS] * self.durations - self._turns
-        )
+        bend = parameters.values[GYRO_BIAS] * self.durations
+        table[7, :, 2] = np.diff(keys.yaw) + bend - self._turns
         return table[7].ravel(), table[:7].reshape(7, -1)
 
     def rows(self, residuals: Array, slopes: Array, gains: Array) -> Rows:

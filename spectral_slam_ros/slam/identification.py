@@ -8,7 +8,7 @@ The last entry leaves out the thesis's half of the next step, which is not yet k
 import numpy as np
 
 from spectral_slam_ros.arrays import Array
-from spectral_slam_ros.linalg.regression import regress
+from spectral_slam_ros.linalg.regression import outer_rows, regress
 from spectral_slam_ros.slam.geometry import square
 
 ONE, X, Y, HALF_SQUARE, COS, SIN, ALONG = range(7)
@@ -17,19 +17,9 @@ MOST_STEPS = 4000
 
 
 def lift(xy: Array, yaw: Array) -> Array:
-    cos, sin = np.cos(yaw), np.sin(yaw)
-    return np.stack(
-        [
-            np.ones_like(cos),
-            -xy.real,
-            -xy.imag,
-            square(xy) / 2,
-            -cos,
-            -sin,
-            xy.real * cos + xy.imag * sin,
-        ],
-        axis=-1,
-    )
+    x, y, cos, sin = xy.real, xy.imag, np.cos(yaw), np.sin(yaw)
+    entries = [np.ones_like(cos), -x, -y, square(xy) / 2, -cos, -sin, x * cos + y * sin]
+    return np.stack(entries, axis=-1)
 
 
 def action(move: Array, turn: Array) -> Array:
@@ -67,7 +57,7 @@ def nominal_motion() -> Array:
 
 def following(motion: Array, states: Array, actions: Array) -> Array:
     """Eq. 12.10, for rows of states and actions."""
-    by_state = (actions[:, :, None] * actions[:, None]).reshape(-1, 25) @ motion.reshape(-1, 25).T
+    by_state = outer_rows(actions, actions) @ motion.reshape(-1, 25).T
     return np.einsum("nrij,ni,nj->nr", by_state.reshape(-1, 7, 7, 7), states, states)
 
 
@@ -86,10 +76,7 @@ def learn_motion(
     change = states[1::stride] - following(motion, before, actions)
     i, j = np.triu_indices(7)
     k, m = np.triu_indices(5)
-    products = (
-        (before[:, i] * before[:, j])[:, :, None] * (actions[:, k] * actions[:, m])[:, None]
-    ).reshape(len(before), -1)
-    motion[:, i[:, None], j[:, None], k, m] += regress(products, change, ridge).T.reshape(
-        7, len(i), len(k)
-    )
+    state_pairs, action_pairs = before[:, i] * before[:, j], actions[:, k] * actions[:, m]
+    correction = regress(outer_rows(state_pairs, action_pairs), change, ridge).T
+    motion[:, i[:, None], j[:, None], k, m] += correction.reshape(7, len(i), len(k))
     return motion

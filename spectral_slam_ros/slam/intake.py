@@ -58,9 +58,7 @@ class Intake:
         if name not in self.index and len(self.index) >= log.MAX_BEACONS:
             return self._drop(TOO_MANY)
         beacon = self.index.setdefault(name, len(self.index))
-        if (
-            beacon in self.latest and self.latest[beacon][1] == distance
-        ):  # stale, whatever its stamp
+        if beacon in self.latest and self.latest[beacon][1] == distance:  # stale, even if restamped
             return self._drop(log.REPEATED_RANGE)
         self.latest[beacon] = time, distance
         heapq.heappush(self._waiting, (time, beacon, distance))
@@ -130,9 +128,8 @@ class Intake:
         self._durations.append(duration)
         driven = step.move * cmath.rect(1, reckoned.yaw)
         bend = abs(driven) * abs(step.turn)  # a turn within the step hides a swerve too
-        self._swerve = (
-            min(abs(driven / duration - self._velocity), 3 * length / duration) + bend / duration
-        )
+        change = min(abs(driven / duration - self._velocity), 3 * length / duration)
+        self._swerve = change + bend / duration
         self._velocity, self._duration = driven / duration, duration
         self._reckoned = Odometry(now.time, reckoned.xy + driven, reckoned.yaw + step.turn)
         return step

@@ -123,7 +123,7 @@ def interpolate(
     """Half squared ranges (N, T) to some beacons at some times, and their precisions."""
     xy, travel = _positions(readings, drive)
     at = drive.at(times).xy
-    at_travel = np.interp(times, drive.times, drive.travel)
+    at_travel = drive.travel_at(times)
     total, weight = np.zeros((2, len(beacons), len(times)))
     for phase in (0.0, 0.5):
         fits = LocalFits(Windows(drive, length, phase), readings, xy, travel, noise)
@@ -135,8 +135,7 @@ def interpolate(
 
 
 def _positions(readings: Readings, drive: Path) -> tuple[Array, Array]:
-    xy, travel = (np.interp(readings.times, drive.times, v) for v in (drive.xy, drive.travel))
-    return xy, travel
+    return np.interp(readings.times, drive.times, drive.xy), drive.travel_at(readings.times)
 
 
 def _most_heard(readings: Readings) -> Array:

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from spectral_slam_ros.errors import NotObservable
-from spectral_slam_ros.slam.estimation import Answer, estimate
 from spectral_slam_ros.slam.fitting import FEWEST_RANGES
 from spectral_slam_ros.slam.lifted_filter import identify
 from spectral_slam_ros.slam.localization import HEADING_DEVIATION, locate
@@ -13,6 +12,7 @@ from spectral_slam_ros.slam.log import RangeLog
 from spectral_slam_ros.slam.noise import Noise
 from spectral_slam_ros.slam.parameters import Parameters, Prior
 from spectral_slam_ros.slam.path import Path
+from spectral_slam_ros.slam.pipeline import Answer, estimate
 from spectral_slam_ros.slam.readings import Readings
 from spectral_slam_ros.slam.starts import Start
 

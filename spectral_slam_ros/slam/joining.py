@@ -50,7 +50,7 @@ def _sight(
     readings: Readings, drive: Path, tilings: list[Windows], slots: list[Array], noise: float
 ) -> Sightings:
     xy = drive.at(readings.times).xy
-    travel = np.interp(readings.times, drive.times, drive.travel)
+    travel = drive.travel_at(readings.times)
     parts = []
     for windows, slot in zip(tilings, slots, strict=True):
         runs = Runs(readings.beacons * windows.count + windows.locate(travel)[0])
@@ -58,9 +58,8 @@ def _sight(
         beacon, window = np.divmod(runs.keys, windows.count)
         places = np.stack([found.best, found.rival]) - windows.centres.xy[window]
         misfit = np.maximum(found.cost / runs.sizes, 0.25)
-        variance = (
-            found.variance * misfit + TWIST**2 * (square(places[0]) + windows.length**2 / 8) / 4
-        )
+        bending = TWIST**2 * (square(places[0]) + windows.length**2 / 8) / 4
+        variance = found.variance * misfit + bending
         clear = found.gap > CLEAR_GAP * misfit + 0.5 * found.cost
         sharp = (runs.sizes >= 6) & (found.variance * misfit < 0.02 * runs.mean(readings.ranges**2))
         parts.append([a[..., sharp] for a in (slot[window], beacon, places, variance, clear)])
@@ -85,7 +84,7 @@ def _synchronize(
     place, trust = seen.places[0], seen.clear * 1.0
     for _ in range(ROUNDS):
         follow = np.stack([heading(drift * durations), -one]) / TWIST
-        agree = np.stack([place, 0 * each + 1, 0 * each - 1]) * np.sqrt(trust / seen.variance)
+        agree = np.stack(np.broadcast_arrays(place, 1, -1)) * np.sqrt(trust / seen.variance)
         equations = [(neighbours, meet), (neighbours[::2], follow), (sighted, agree)]
         before = rotation
         rotation, shift, beacons = _best_rotations(equations, size, rotation, length)
@@ -113,10 +112,8 @@ def _best_rotations(
     """
     turning = slice(0, 2 * len(rotation), 2)
     every = np.arange(size)
-    entries = [
-        (u[:, None] + 0 * u, u + 0 * u[:, None], c.conj()[:, None] * c) for u, c in equations
-    ]
-    row, column, value = (np.concatenate([e[k].ravel() for e in entries]) for k in range(3))
+    blocks = [np.broadcast_arrays(u[:, None], u, c.conj()[:, None] * c) for u, c in equations]
+    row, column, value = (np.concatenate([block[k].ravel() for block in blocks]) for k in range(3))
     # The ridge fixes the free origin, and the beacons that no window has placed.
     ridge = np.full(size, 1e-8 / length**2)
     ridge[turning] = 1e-6

@@ -28,9 +28,8 @@ RIDGE = 10.0  # towards the nominal model: the path so far says little of where 
 def site_frame(belief: Belief) -> tuple[Motion, float]:
     """A frame and a unit that the beacons define, so that a motion model holds in any map frame."""
     beacons = belief.parameters.xy[belief.placed]
-    return Motion.between(beacons.mean(), cmath.phase(beacons[1] - beacons[0]), 0j, 0.0), float(
-        beacons.std()
-    )
+    frame = Motion.between(beacons.mean(), cmath.phase(beacons[1] - beacons[0]), 0j, 0.0)
+    return frame, float(beacons.std())
 
 
 def identify(belief: Belief, drive: Path, path: Path) -> Array:
@@ -39,12 +38,9 @@ def identify(belief: Belief, drive: Path, path: Path) -> Array:
     values = belief.parameters.values
     turns = np.diff(drive.yaw) - values[GYRO_BIAS] * np.diff(drive.times)
     path = path.moved(frame)
-    return learn_motion(
-        lift(path.xy / unit, path.yaw),
-        action(drive.steps() * values[WHEEL_GAIN] / unit, turns),
-        nominal_motion(),
-        RIDGE,
-    )
+    states = lift(path.xy / unit, path.yaw)
+    actions = action(drive.steps() * values[WHEEL_GAIN] / unit, turns)
+    return learn_motion(states, actions, nominal_motion(), RIDGE)
 
 
 class LiftedFilter(Filter):
@@ -58,9 +54,8 @@ class LiftedFilter(Filter):
         motion = nominal_motion() if belief.motion is None else belief.motion
         self._motion = motion + motion.swapaxes(1, 2)
         self._frame, self._unit = site_frame(belief)
-        self._state = lift(
-            np.array(self._frame(belief.xy) / self._unit), np.array(belief.yaw + self._frame.turn)
-        )
+        xy, yaw = self._frame(belief.xy) / self._unit, belief.yaw + self._frame.turn
+        self._state = lift(np.array(xy), np.array(yaw))
         tangent = self._tangent()
         self._covariance = tangent @ belief.covariance[:POSE, :POSE] @ tangent.T
 
@@ -74,23 +69,19 @@ class LiftedFilter(Filter):
         tangent = self._tangent()
         variances = [shift, shift, noise.turn_variance(abs(turn), step.duration)]
         jacobian[:, 0] = 0  # the constant has no variance
-        self._covariance = (
-            jacobian @ self._covariance @ jacobian.T + (tangent * variances) @ tangent.T
-        )
+        added = (tangent * variances) @ tangent.T
+        self._covariance = jacobian @ self._covariance @ jacobian.T + added
         self._settle()
 
     def update(self, sight: Sight) -> tuple[float, bool]:
         belief, parameters = self.belief, self.belief.parameters
-        arm = cmath.rect(1, belief.yaw) * (
-            sight.offset + cmath.rect(1, sight.twist) * parameters.tag
-        )
+        tag = sight.offset + cmath.rect(1, sight.twist) * parameters.tag
+        arm = cmath.rect(1, belief.yaw) * tag
         beacon = self._frame(parameters.xy[sight.beacon] - arm) / self._unit
-        distance = (
-            parameters.flat_ranges(np.array(sight.beacon), np.array(sight.range)) / self._unit
-        )
-        row = np.array(
-            [abs(beacon) ** 2 / 2, beacon.real, beacon.imag, 1, 0, 0, 0]
-        )  # of C, Eq. 10.9
+        flat = parameters.flat_ranges(np.array(sight.beacon), np.array(sight.range))
+        distance, scale = flat / self._unit, self._unit * parameters.values[RANGE_SCALE]
+        row = np.array([abs(beacon) ** 2 / 2, beacon.real, beacon.imag, 1, 0, 0, 0])  # Eq. 10.9
+        own = (belief.noise.range**2 + sight.slack) / scale**2
         own = (belief.noise.range**2 + sight.slack) / (
             self._unit * parameters.values[RANGE_SCALE]
         ) ** 2
@@ -115,17 +106,8 @@ class LiftedFilter(Filter):
         facing = heading(np.array([yaw]))
         turns = np.array([0, 0, 1j]) * facing
         along = (moves * facing.conj() + xy * turns.conj()).real
-        return np.stack(
-            [
-                np.zeros(3),
-                -moves.real,
-                -moves.imag,
-                (moves * xy.conjugate()).real,
-                -turns.real,
-                -turns.imag,
-                along,
-            ]
-        )
+        position = -moves.real, -moves.imag, (moves * xy.conjugate()).real
+        return np.stack([np.zeros(3), *position, -turns.real, -turns.imag, along])
 
     def _settle(self) -> None:
         belief = self.belief
@@ -134,9 +116,8 @@ class LiftedFilter(Filter):
         tangent = self._tangent()
         read = [X, Y, COS, SIN]
         back = np.linalg.solve(tangent[read].T @ tangent[read], tangent[read].T)
-        belief.covariance[:POSE, :POSE] = pose = (
-            back @ self._covariance[np.ix_(read, read)] @ back.T
-        )
+        pose = back @ self._covariance[np.ix_(read, read)] @ back.T
+        belief.covariance[:POSE, :POSE] = pose
         self._covariance = tangent @ pose @ tangent.T
         belief.xy = self._frame.inverse()(xy * self._unit)
         belief.yaw += wrap(yaw - self._frame.turn - belief.yaw)

@@ -35,7 +35,7 @@ def locate(drive: Path, readings: Readings, prior: Prior, noise: Noise | None) -
         rough = screen(readings, drive)[1]
         noise = Noise.first_guess(rough, REACH * rough, np.ptp(drive.times), jitter(drive))
     drive = drive.without_bias(parameters.values[GYRO_BIAS])
-    behind = drive.travel[-1] - np.interp(readings.times, drive.times, drive.travel)
+    behind = drive.travel[-1] - drive.travel_at(readings.times)
     recent = np.flatnonzero(behind <= max(REACH * noise.range, behind[-FEWEST_RANGES]))
     readings = readings[recent[:: -(len(recent) // MOST_RANGES + 1)]]
 
@@ -47,40 +47,33 @@ def locate(drive: Path, readings: Readings, prior: Prior, noise: Noise | None) -
     ranges = parameters.flat_ranges(readings.beacons, readings.ranges)
     age = now.times - readings.times
     variance = noise.range**2 + readings.slack + prior.variance.xy.real[readings.beacons]
-    variance += (
-        noise.turn_variance(abs(then.yaw - now.yaw), age) * square(arms) + (0.01 * ranges) ** 2 / 4
-    )
+    swing = noise.turn_variance(abs(then.yaw - now.yaw), age) * square(arms)
+    variance += swing + (0.01 * ranges) ** 2 / 4
 
     xy, yaw = _candidates(arms, beacons, ranges, variance)
     xy, yaw, squared, information = _polish(xy, yaw, arms, beacons, ranges, variance)
     costs = gentle_cost(squared).sum(axis=1)
     best = np.argmin(costs)
     covariance = 2 * np.linalg.inv(information[best])  # the odometry's errors are not independent
-    elsewhere = (square(xy - xy[best]) > 9 * covariance[:2, :2].trace()) | (
-        abs(wrap(yaw - yaw[best])) > 0.5
-    )
-    fitting = squared[best] < OUTLIER**2
-    if (
-        covariance[2, 2] > HEADING_DEVIATION**2
-        or fitting.sum() < max(FEWEST_RANGES, 0.65 * len(ranges))
-        or (costs[elsewhere] < costs[best] + CLEAR_GAP * (3 if is_collinear(beacons) else 1)).any()
-    ):
+    elsewhere = square(xy - xy[best]) > 9 * covariance[:2, :2].trace()
+    elsewhere |= abs(wrap(yaw - yaw[best])) > 0.5
+    rivals = elsewhere & (costs < costs[best] + CLEAR_GAP * (3 if is_collinear(beacons) else 1))
+    fits = (squared[best] < OUTLIER**2).sum() >= max(FEWEST_RANGES, 0.65 * len(ranges))
+    if rivals.any() or not fits or covariance[2, 2] > HEADING_DEVIATION**2:
         raise NotObservable(SEARCHING)
 
     variances = prior.variance.values[: parameters.first_height]
     joint = np.diag(np.append(np.zeros(POSE), np.where(np.isfinite(variances), variances, 0)))
     joint[:POSE, :POSE] = covariance
     return Belief(
-        complex(xy[best]),
-        float(yaw[best]),
-        parameters,
-        joint,
-        noise,
-        prior.known,
-        {},
-        {},
-        prior.heights,
-        prior.tag_height,
+        xy=complex(xy[best]),
+        yaw=float(yaw[best]),
+        parameters=parameters,
+        covariance=joint,
+        noise=noise,
+        placed=prior.known,
+        heights=prior.heights,
+        tag_height=prior.tag_height,
     )
 
 
@@ -98,13 +91,11 @@ def _candidates(arms: Array, beacons: Array, ranges: Array, variance: Array) -> 
     aside = np.sqrt(np.maximum(ranges[i] ** 2 / square(base) - along**2, 0))
     crossings = centres[:, i] + base * np.stack([along + 1j * aside, along - 1j * aside])
 
-    # One of every pair's two crossings is its mirror image, so keep the best and the best far from
-    # it.
+    # One of a pair's two crossings is a mirror image, so keep the best and the best far from it.
     crossings = np.concatenate(crossings, axis=1)
     loose = 4 * variance + square(arms) * (np.pi / HEADINGS) ** 2
-    costs = gentle_cost((abs(crossings[..., None] - centres[:, None]) - ranges) ** 2 / loose).sum(
-        axis=2
-    )
+    misses = abs(crossings[..., None] - centres[:, None]) - ranges
+    costs = gentle_cost(misses**2 / loose).sum(axis=2)
     each = np.arange(HEADINGS)
     first = crossings[each, np.argmin(costs, axis=1)]
     costs[square(crossings - first[:, None]) < 25 * loose.mean()] = np.inf
@@ -115,6 +106,7 @@ def _polish(
     xy: Array, yaw: Array, arms: Array, beacons: Array, ranges: Array, variance: Array
 ) -> tuple[Array, Array, Array, Array]:
     """Robust Gauss-Newton from each candidate: poses, squared errors and information."""
+    damping = np.diag([1 / ranges.mean() ** 2] * 2 + [1])
     for softness in (10.0, 3.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0):
         turned = heading(yaw)[:, None] * arms
         away = xy[:, None] + turned - beacons
@@ -123,9 +115,7 @@ def _polish(
         squared = errors**2 / variance
         slopes = np.stack([away.real, away.imag, (away * turned.conj()).imag], axis=1)
         weighted = slopes * (gentle_weight(squared / softness) / variance)[:, None]
-        information = weighted @ slopes.transpose(0, 2, 1) + np.diag(
-            [1 / ranges.mean() ** 2] * 2 + [1]
-        )
+        information = weighted @ slopes.transpose(0, 2, 1) + damping
         step = np.linalg.solve(information, weighted @ errors[..., None])[..., 0]
         xy, yaw = xy + step[:, 0] + 1j * step[:, 1], yaw + step[:, 2]
     return xy, yaw, squared, information

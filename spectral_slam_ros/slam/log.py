@@ -74,19 +74,15 @@ class RangeLog:
         finite = np.flatnonzero(usable_odometry(stamps, *poses.T))
         kept = finite[np.unique(stamps[finite], return_index=True)[1]]
 
-        counts = Counter(dropped) + Counter(
-            {
-                BAD_RANGE: len(times) - len(good),
-                REPEATED_RANGE: len(good) - table.shape[1],
-                BAD_ODOMETRY: len(stamps) - len(finite),
-                REPEATED_ODOMETRY: len(finite) - len(kept),
-            }
-        )
+        counts = Counter(dropped)
+        counts[BAD_RANGE] += len(times) - len(good)
+        counts[REPEATED_RANGE] += len(good) - table.shape[1]
+        counts[BAD_ODOMETRY] += len(stamps) - len(finite)
+        counts[REPEATED_ODOMETRY] += len(finite) - len(kept)
         distances, beacons, times = np.ascontiguousarray(table)
         names = tuple(ids.tolist())
-        return RangeLog(
-            stamps[kept], poses[kept], times, beacons.astype(int), distances, names, dict(counts)
-        )
+        heard = times, beacons.astype(int), distances
+        return RangeLog(stamps[kept], poses[kept], *heard, names, dict(+counts))
 
     def shifted(self, seconds: float) -> "RangeLog":
         return replace(

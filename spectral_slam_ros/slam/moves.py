@@ -23,16 +23,11 @@ def follow_moves(fitter: Fitter, fit: Fit) -> tuple[Fitter, Fit, dict[int, float
             refit = later.fit(Start.resuming(fit), fit.noise)
         except NotObservable:
             break
-        # A moved beacon fits its new place as well as the others fit theirs. A blocked one does
-        # not.
+        # A moved beacon fits its new place as well as the others fit theirs; a blocked one won't.
         beacons = refit.estimate.graph.readings.beacons
         fitting = refit.estimate.squared_errors(refit.noise)[0] < OUTLIER**2
-        needed = fitting.mean() - 0.05
-        moved = {
-            b: t
-            for b, t in suspects.items()
-            if fitting[beacons == b].sum() >= needed * (beacons == b).sum()
-        }
+        surplus = np.bincount(beacons, fitting - (fitting.mean() - 0.05), max(suspects) + 1)
+        moved = {beacon: time for beacon, time in suspects.items() if surplus[beacon] >= 0}
         if moved == suspects:
             return later, refit, moved
         suspects = moved
@@ -44,15 +39,11 @@ def _lasting_misfits(fit: Fit) -> dict[int, float]:
     readings = fit.estimate.graph.readings
     order = readings.beacon_order()
     misfit = np.where(fit.estimate.squared_errors(fit.noise)[0] > OUTLIER**2, 0.4, -0.6)[order]
-    runs = Runs(readings.beacons[order])
-    times = readings.times[order]
     since = {}
-    for beacon, start, stop in zip(
-        runs.keys.tolist(), runs.starts, runs.starts + runs.sizes, strict=True
-    ):
-        tails = np.cumsum(misfit[start:stop][::-1])
-        first = times[stop - 1 - np.argmax(tails)]
-        if tails.max() > 6 and times[stop - 1] - first > MOVED_FOR:
+    for beacon, own in Runs(readings.beacons[order]):
+        times, tails = readings.times[order[own]][::-1], np.cumsum(misfit[own][::-1])
+        first = times[np.argmax(tails)]
+        if tails.max() > 6 and times[0] - first > MOVED_FOR:
             since[beacon] = float(first)
     return since
 
@@ -63,12 +54,10 @@ def _shifts(fit: Fit) -> dict[int, float]:
     A short move leaves the fit between them.
     """
     readings, sights = fit.estimate.graph.readings, fit.estimate.sights
-    errors = np.clip(
-        sights.residuals / np.sqrt(fit.noise.range**2 + readings.slack), -2 * OUTLIER, 2 * OUTLIER
-    )
-    squares = np.bincount(readings.beacons, errors**2) / np.maximum(
-        np.bincount(readings.beacons), 1
-    )
+    errors = sights.residuals / np.sqrt(fit.noise.range**2 + readings.slack)
+    errors = np.clip(errors, -2 * OUTLIER, 2 * OUTLIER)
+    counts = np.maximum(np.bincount(readings.beacons), 1)
+    squares = np.bincount(readings.beacons, errors**2) / counts
     since = {}
     for beacon in np.flatnonzero(squares > 2 * np.median(squares[squares > 0])).tolist():
         own = readings.beacons == beacon

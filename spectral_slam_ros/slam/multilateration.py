@@ -47,8 +47,7 @@ def multilaterate(runs: Runs, xy: Array, ranges: Array, variance: Array) -> Plac
     better = np.argmin(costs, axis=0)
     each = np.arange(len(centre))
     best, rival = places[better, each], places[1 - better, each]
-    worst_axis = (2 / (runs.sum(weights) * (1 + 1e-9) - abs(runs.sum(weights * away**2))))[
-        better, each
-    ]
+    least_information = (runs.sum(weights) * (1 + 1e-9) - abs(runs.sum(weights * away**2))) / 2
+    worst_axis = 1 / least_information[better, each]
     gap = np.where(square(best - rival) < 4 * worst_axis, np.inf, abs(costs[0] - costs[1]))
     return Placements(best + centre, rival + centre, costs[better, each], gap, worst_axis)

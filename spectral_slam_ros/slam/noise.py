@@ -53,9 +53,8 @@ class Noise:
         """
         turn = range_noise / length
         step = range_noise / length**0.5 / 3
-        return Noise(
-            range_noise, step, range_noise / 8, max(turn * (3 / duration) ** 0.5, jitter), turn / 2
-        )
+        wander = max(turn * (3 / duration) ** 0.5, jitter)
+        return Noise(range_noise, step, range_noise / 8, wander, turn / 2)
 
     @property
     def odometry(self) -> Array:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from spectral_slam_ros.arrays import Array
-from spectral_slam_ros.slam.beacon_map import Beacon, BeaconMap, Calibration
+from spectral_slam_ros.slam.beacon_map import BeaconMap, Calibration
 from spectral_slam_ros.slam.geometry import Motion
 from spectral_slam_ros.slam.settings import SlamSettings
 
@@ -80,17 +80,6 @@ class Parameters:
         scale, gain, bias, tag_x, tag_y = self.values[:FIRST_BEACON].tolist()
         return Calibration(scale, 1 / gain, bias, tag_x, tag_y, tag_height)
 
-    def beacon(self, index: int, covariance: Array, z: float | None) -> Beacon:
-        x = FIRST_BEACON + 2 * index
-        spread = (
-            float(covariance[x, x]),
-            float(covariance[x, x + 1]),
-            float(covariance[x + 1, x + 1]),
-        )
-        return Beacon(
-            self.values.item(x), self.values.item(x + 1), z, float(self.offsets[index]), spread
-        )
-
 
 @dataclass
 class Prior:
@@ -122,9 +111,9 @@ class Prior:
 
         prior = Prior(mean, variance, heights, tag_height, bool(settings.tag_offset))
         scales = [RANGE_SCALE if settings.scale_from == "wheels" else WHEEL_GAIN]
-        variance.values[[RANGE_SCALE, WHEEL_GAIN] if prior.known.sum() >= 2 else scales] = (
-            RECALIBRATION if known.noise else SCALE_DEVIATION
-        ) ** 2
+        if prior.known.sum() >= 2:  # their distance sets the metre
+            scales = [RANGE_SCALE, WHEEL_GAIN]
+        variance.values[scales] = (RECALIBRATION if known.noise else SCALE_DEVIATION) ** 2
         return prior
 
     def copy(self) -> "Prior":

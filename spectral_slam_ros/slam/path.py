@@ -50,11 +50,10 @@ class Path:
         # Only a step that stands out from one of the three before it needs a closer look.
         shortest = np.minimum.reduce([np.roll(lengths, back) for back in (1, 2, 3)])
         for k in np.flatnonzero(lengths > NUDGE + 2 * shortest).tolist():
-            before = (
-                values[max(k - RECENT_STEPS, 0) : k].tolist() for values in (lengths, durations)
-            )
+            recent, after = slice(max(k - RECENT_STEPS, 0), k), reported[k + 1]
+            before = lengths[recent].tolist(), durations[recent].tolist()
             smooth[k] = not is_reset(
-                lengths[k], durations[k], reported.xy[k + 1], reported.yaw[k + 1], *before
+                lengths[k], durations[k], after.xy.item(), after.yaw.item(), *before
             )
         return reported._integrated(steps * smooth, turns * smooth)
 
@@ -71,6 +70,9 @@ class Path:
     def travel(self) -> Array:
         """Distance driven up to each pose."""
         return np.append(0, np.cumsum(abs(np.diff(self.xy))))
+
+    def travel_at(self, times: Array) -> Array:
+        return np.interp(times, self.times, self.travel)
 
     def steps(self) -> Array:
         """Each displacement as the robot saw it: forward + i left."""

@@ -84,7 +84,6 @@ def _speed(log: RangeLog) -> float:
     for beacon in range(len(log.ids)):
         times, ranges = (values[log.beacons == beacon] for values in (log.range_times, log.ranges))
         lag = max(min(len(times) // 50, 20), 1)
-        rates.append(
-            abs(ranges[lag:] - ranges[:-lag]) / np.maximum(times[lag:] - times[:-lag], 1e-6)
-        )
+        spans = np.maximum(times[lag:] - times[:-lag], 1e-6)
+        rates.append(abs(ranges[lag:] - ranges[:-lag]) / spans)
     return max(float(np.quantile(np.concatenate([[0], *rates]), 0.8)), 1e-9)

@@ -59,20 +59,15 @@ class Readings:
         changes[0], changes[-1] = changes[1], changes[-2]
         from_start = changes[step] * (times - drive.times[step])
         from_end = changes[step + 1] * (drive.times[step + 1] - times)
-        # Stamps that come in bursts make velocities absurd. The steps' lengths still bound the
-        # error.
+        # Bursts of stamps make velocities absurd. The steps' lengths still bound the error.
         bound = np.convolve(abs(np.diff(drive.xy)), np.ones(3))[1:-1][step]
-        variance = slack(
-            np.minimum(from_start, bound), np.minimum(from_end, bound), np.bincount(step)[step]
-        )
+        from_start, from_end = np.minimum(from_start, bound), np.minimum(from_end, bound)
+        variance = slack(from_start, from_end, np.bincount(step)[step])
         readings = Readings(times, log.beacons[spanned], log.ranges[spanned], variance)
-        # Some drivers repeat a reading until they have a new one. Only the first is true to its
-        # stamp.
-        order = readings.beacon_order()
-        fresh = np.ones(len(times), bool)
-        fresh[order[1:]] = (np.diff(readings.ranges[order]) != 0) | (
-            np.diff(readings.beacons[order]) != 0
-        )
+        # Some drivers repeat a reading until they have a new one. Only the first is on time.
+        order, fresh = readings.beacon_order(), np.ones(len(times), bool)
+        changed = np.diff(readings.ranges[order]) != 0
+        fresh[order[1:]] = changed | (np.diff(readings.beacons[order]) != 0)
         return readings[fresh]
 
     def __len__(self) -> int:
@@ -100,7 +95,7 @@ def screen(readings: Readings, drive: Path) -> tuple[Readings, float]:
     against most of its neighbours is set aside; the refinement sees it again.
     """
     everything = plausible = readings[readings.beacon_order()]
-    travel = np.interp(everything.times, drive.times, drive.travel)
+    travel = drive.travel_at(everything.times)
     for _ in range(2):  # the first pass's noise is inflated by the outliers
         noise = _roughness(plausible)
         votes = np.zeros(len(everything))

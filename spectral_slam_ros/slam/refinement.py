@@ -39,9 +39,8 @@ class Linearization:
         variance, values = prior.variance.values[:size], estimate.parameters.values[:size]
         free = estimate.free[:size] & (variance > 0)
         precision = 1 / variance[free]
-        gradient = (
-            self.system.gradient[free] + precision * (prior.mean.values[:size] - values)[free]
-        )
+        pull = precision * (prior.mean.values[:size] - values)[free]
+        gradient = self.system.gradient[free] + pull
         # The faint extra term keeps a beacon finite when all of its ranges have lost their weight.
         precision += (precision == 0) / estimate.graph.typical_range**2
         return free, self._gauged[free][:, free] + np.diag(precision), gradient
@@ -94,10 +93,8 @@ class Linearization:
         # The bounds keep the ratio of the weights within what double precision can factor.
         units = np.array([np.sqrt(graph.typical_range), graph.typical_range, 1, 1])
         levels = np.clip(levels, 1e-3 * level / graph.typical_range * units, 0.5 * units)
-        gain = (
-            slope @ np.log(levels / self.noise.odometry) * 2
-            + count * np.log(level / self.noise.range) ** 2
-        )
+        gain = slope @ np.log(levels / self.noise.odometry) * 2
+        gain += count * np.log(level / self.noise.range) ** 2
         return Noise(float(level), *levels.tolist()), float(gain)
 
     @cached_property

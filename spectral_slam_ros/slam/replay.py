@@ -1,10 +1,9 @@
 """Run the tracker over a whole log, with its jobs done inline."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from spectral_slam_ros.errors import InputError, NotObservable
+from spectral_slam_ros.progress import Tally, quiet
 from spectral_slam_ros.slam.beacon_map import BeaconMap
 from spectral_slam_ros.slam.geometry import wrap
 from spectral_slam_ros.slam.log import RangeLog
@@ -20,7 +19,7 @@ def track(
     settings: SlamSettings | None = None,
     known: BeaconMap | None = None,
     localize: bool = False,
-    progress: Callable[[int], object] = int,
+    progress: Tally = quiet,
 ) -> Solution:
     """What the node would have published, from the first fix on. Each pose uses the past alone.
 
@@ -52,10 +51,5 @@ def track(
             progress(BLOCK)
     if first == count:
         raise NotObservable(tracker.waiting_for.removeprefix(NotObservable.PREFIX))
-    return Solution(
-        log.odometry_times[first:],
-        poses[first:],
-        tracker.beacon_map(),
-        "filter",
-        covariances[first:],
-    )
+    times, beacon_map = log.odometry_times[first:], tracker.beacon_map()
+    return Solution(times, poses[first:], beacon_map, "filter", covariances[first:])

@@ -1,18 +1,17 @@
 """Try the starts in turn until one fit leaves nothing to explain."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 
 import numpy as np
 
 from spectral_slam_ros.errors import NotObservable
+from spectral_slam_ros.progress import Progress
 from spectral_slam_ros.slam.fitting import TOO_STILL, Fitter
 from spectral_slam_ros.slam.geometry import Motion, square
 from spectral_slam_ros.slam.noise import OUTLIER, SLIP, range_cost
 from spectral_slam_ros.slam.refinement import Fit
 from spectral_slam_ros.slam.repair import repaired
 from spectral_slam_ros.slam.starts import Start, Starts
-
-Progress = Callable[[str], object]
 
 
 def best_fit(

@@ -26,9 +26,8 @@ class Solution:
     def residuals(self, log: RangeLog) -> dict[str, tuple[Array, Array]]:
         """For each mapped beacon, the times of its ranges and each reading less its prediction."""
         calibration, residuals = self.map.calibration, {}
-        tags = points(self.poses) + heading(self.poses[:, 2]) * complex(
-            calibration.tag_x, calibration.tag_y
-        )
+        arm = complex(calibration.tag_x, calibration.tag_y)
+        tags = points(self.poses) + heading(self.poses[:, 2]) * arm
         spanned = (log.range_times >= self.times[0]) & (log.range_times <= self.times[-1])
         for index, name in enumerate(log.ids):
             if beacon := self.map.beacons.get(name):

@@ -2,15 +2,15 @@
 
 from dataclasses import replace
 
+from spectral_slam_ros.progress import Progress, quiet
 from spectral_slam_ros.slam import ranges_alone
 from spectral_slam_ros.slam.beacon_map import BeaconMap
-from spectral_slam_ros.slam.estimation import estimate
 from spectral_slam_ros.slam.geometry import rows, wrap
 from spectral_slam_ros.slam.log import RangeLog
 from spectral_slam_ros.slam.parameters import Prior
 from spectral_slam_ros.slam.path import Path
+from spectral_slam_ros.slam.pipeline import estimate
 from spectral_slam_ros.slam.readings import Readings
-from spectral_slam_ros.slam.search import Progress
 from spectral_slam_ros.slam.settings import SlamSettings
 from spectral_slam_ros.slam.solution import Solution
 
@@ -20,7 +20,7 @@ def solve(
     settings: SlamSettings | None = None,
     known: BeaconMap | None = None,
     refine: bool = True,
-    progress: Progress = len,
+    progress: Progress = quiet,
 ) -> Solution:
     """The path and the map, with no first guess.
 

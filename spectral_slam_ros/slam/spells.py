@@ -30,17 +30,13 @@ def spells(fit: Fit) -> list[tuple[int, float, float]]:
     steps[(place < SIDE - 1) | (place > runs.spread(runs.sizes) - SIDE + 1)] = 0
     # The medians see a step from several readings away; the raw change says just where it is.
     sharp = abs(steps + np.diff(excess, prepend=0))
-    clear = (abs(steps) > CLEAR_STEP * deviation(steps)) & (
-        sharp == maximum_filter1d(sharp, 2 * SIDE - 1)
-    )
-
-    found = []
-    for beacon, start, size in zip(runs.keys.tolist(), runs.starts, runs.sizes, strict=True):
-        own = slice(start, start + size)
-        found += [
-            (beacon, *span) for span in _spans(times[own], steps[own], np.flatnonzero(clear[own]))
-        ]
-    return found
+    clear = abs(steps) > CLEAR_STEP * deviation(steps)
+    clear &= sharp == maximum_filter1d(sharp, 2 * SIDE - 1)
+    return [
+        (beacon, *span)
+        for beacon, own in runs
+        for span in _spans(times[own], steps[own], np.flatnonzero(clear[own]))
+    ]
 
 
 def _spans(times: Array, steps: Array, edges: Array) -> list[tuple[float, float]]:

@@ -34,13 +34,8 @@ class Start:
 
     @staticmethod
     def resuming(fit: Fit) -> "Start":
-        estimate = fit.estimate
-        return Start(
-            "the last fit",
-            estimate.graph.drive.through(estimate.keys),
-            anchored=True,
-            parameters=estimate.parameters,
-        )
+        path = fit.estimate.graph.drive.through(fit.estimate.keys)
+        return Start("the last fit", path, anchored=True, parameters=fit.estimate.parameters)
 
 
 class Starts:
@@ -81,7 +76,7 @@ class Starts:
         """
         drive, readings = self._drive, self.readings
         windows = int(drive.travel[-1] / self.window) + 1
-        travel = np.interp(readings.times, drive.times, drive.travel)
+        travel = drive.travel_at(readings.times)
         heard = np.zeros((len(self._surveyed), windows), bool)
         heard[readings.beacons, (travel / self.window).astype(int)] = True
         beacons = np.flatnonzero(heard.sum(axis=1) >= 0.75 * heard.any(axis=0).sum())
@@ -113,7 +108,7 @@ class Starts:
         if factors.width < self.noise and not factors.surveyed:
             raise NotObservable("the beacons or the path lie along one line")
         moves = np.diff(columns.xy)
-        gaps = np.diff(np.interp(columns.times, self._drive.times, self._drive.travel))
+        gaps = np.diff(self._drive.travel_at(columns.times))
         span = max(round(self.window / 2 / np.median(gaps)), 3)
         moves[gaps > 3 * np.median(gaps)] = 0  # dead reckoning says little across a hole
         found = factors.directions * abs(moves)

@@ -14,7 +14,6 @@ from spectral_slam_ros.arrays import Array
 from spectral_slam_ros.slam.beacon_map import BeaconMap
 from spectral_slam_ros.slam.belief import POSE, Belief
 from spectral_slam_ros.slam.ekf import Filter, Sight, Step
-from spectral_slam_ros.slam.estimation import Answer
 from spectral_slam_ros.slam.geometry import Motion, wrap
 from spectral_slam_ros.slam.health import Health
 from spectral_slam_ros.slam.history import Poses
@@ -23,6 +22,7 @@ from spectral_slam_ros.slam.jobs import LOCATED, Job, Locate, Outcome, Solve
 from spectral_slam_ros.slam.lifted_filter import LiftedFilter
 from spectral_slam_ros.slam.parameters import GYRO_BIAS, Prior
 from spectral_slam_ros.slam.path import Path
+from spectral_slam_ros.slam.pipeline import Answer
 from spectral_slam_ros.slam.settings import SlamSettings
 
 NOT_IN_MAP = "beacon is not in the map"
@@ -134,14 +134,12 @@ class Tracker:
         in_a_map = self.localize or len(self.known.beacons) >= 3
         searching = self.lost_since is not None if belief else in_a_map
         urgent = (searching or (belief and self.health.wants_solve)) and self._fresh >= 4
-        if self._backlog is not None or not (
-            urgent or self._fresh >= self._patience or history.full
-        ):
+        due = urgent or self._fresh >= self._patience or history.full
+        if self._backlog is not None or not due:
             return None
         self._backlog, self._fresh = [], 0
         self.health.solving()
-        # A solve can also find the robot by new or moved beacons. It is slow, so it gets ever fewer
-        # turns.
+        # A solve can find the robot by new or moved beacons, but slowly: it gets ever fewer turns.
         solves_turn = self._failures >= 8 and self._failures.bit_count() == 1 and not self.localize
         return self._locate() if searching and not solves_turn else self._solve()
 
@@ -180,9 +178,8 @@ class Tracker:
         learns = self.settings.filter == "learned"
         if belief is None or len(self.trail) < 2:
             return Solve(log, prior, None, identifies=learns)
-        return Solve(
-            log, prior, belief.noise, self.trail.path(), belief.parameters.extended(ids), learns
-        )
+        parameters = belief.parameters.extended(ids)
+        return Solve(log, prior, belief.noise, self.trail.path(), parameters, learns)
 
     def _observe(self, time: float, sight: Sight, kept: bool) -> None:
         self._fresh += kept
@@ -249,12 +246,10 @@ class Tracker:
 
 def _could_drift(before: Belief, after: Belief) -> bool:
     """Whether the filter's own uncertainty explains how far from it the robot was found."""
-    apart = [
-        max(abs(after.xy - before.xy) - 5 * before.noise.range, 0),
-        abs(wrap(after.yaw - before.yaw)),
-    ]
+    apart = max(abs(after.xy - before.xy) - 5 * before.noise.range, 0)
+    turned = wrap(after.yaw - before.yaw)
     variances = before.covariance.diagonal()[:POSE] + after.covariance.diagonal()[:POSE]
-    return bool(apart[0] ** 2 / variances[:2].sum() + apart[1] ** 2 / variances[2] < 36)
+    return bool(apart**2 / variances[:2].sum() + turned**2 / variances[2] < 36)
 
 
 def _usable(belief: Belief, sight: Sight) -> bool:

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from spectral_slam_ros import BeaconMap, InputError, load_map, save_map
-from spectral_slam_ros.formats.store import MapStore
+from spectral_slam_ros.formats.map_store import MapStore
 from spectral_slam_ros.slam.beacon_map import Beacon
 
 numbers = st.floats(-1e6, 1e6)

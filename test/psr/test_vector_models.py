@@ -7,6 +7,7 @@ from helpers import random_pomdp, sampled
 from spectral_slam_ros import Experience, InputError, LearnSettings, OnlineLearner, learn, plan
 from spectral_slam_ros.formats.archive import model_bytes, model_from_bytes
 from spectral_slam_ros.linalg.stability import spectral_radius
+from spectral_slam_ros.psr.bayes_fitting import StepSums
 from spectral_slam_ros.sim.systems import driven_pendulum, dynamic_texture, linear_system
 
 KINDS = ("kalman", "feature", "kernel", "online")
@@ -106,8 +107,9 @@ def test_on_symbols_they_agree_with_the_discrete_learner(kind, steps, tolerance)
 
 
 def test_bayes_rule_on_indicators_is_the_discrete_update():
-    """Moments of the exact beliefs give back the exact filter."""
-    from spectral_slam_ros.psr.bayes import Moments, Senses, model_of
+    """StepSums of the exact beliefs give back the exact filter."""
+    from spectral_slam_ros.psr.bayes import Senses
+    from spectral_slam_ros.psr.bayes_fitting import model_of
     from spectral_slam_ros.psr.feature import FeatureModel
     from spectral_slam_ros.psr.signals import Signals
 
@@ -115,7 +117,7 @@ def test_bayes_rule_on_indicators_is_the_discrete_update():
     fresh = sampled(true, 30)
     signals = Signals.fit(fresh, LearnSettings())
     senses = Senses.fit(signals.observations(fresh.observations), True, rng)
-    moments = Moments(3, 1, 2)
+    moments = StepSums(3, 1, 2)
     beliefs = np.vstack([true.start(), *[rng.dirichlet(np.ones(3), 1)[0] for _ in range(5)]])
     beliefs = np.vstack(
         [beliefs, 2 * true.start() - beliefs[1:]]
@@ -123,7 +125,7 @@ def test_bayes_rule_on_indicators_is_the_discrete_update():
     for belief in beliefs:
         for action, symbol in np.ndindex(2, 2):
             after = true.linear.by_action[action][3 * symbol : 3 * symbol + 3] @ belief
-            one, part = np.array([1.0]), Moments(3, 1, 2)
+            one, part = np.array([1.0]), StepSums(3, 1, 2)
             states = [np.append(one, b[:2])[None] for b in (belief, after / after.sum())]
             part.add(
                 states[0],

@@ -15,7 +15,8 @@ from spectral_slam_ros import (
 )
 from spectral_slam_ros.formats.archive import model_bytes, model_from_bytes
 from spectral_slam_ros.psr.camera import thumbnails
-from spectral_slam_ros.sim.arena import Arena, by_policy, explored, random_episodes, steps_to_goal
+from spectral_slam_ros.sim.arena import Arena, explored, random_episodes
+from spectral_slam_ros.sim.arena_trials import by_policy, steps_to_goal
 from spectral_slam_ros.sim.pomdp import noisy_pictures, random_experience, true_return
 
 PATIENT = PlanSettings(time_limit=60)

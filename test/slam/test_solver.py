@@ -24,7 +24,6 @@ from spectral_slam_ros import (
     solve,
 )
 from spectral_slam_ros.sim.beacons import FAMILIES, thesis_world
-from spectral_slam_ros.slam import estimation
 from spectral_slam_ros.slam.geometry import Motion, points
 from spectral_slam_ros.slam.scoring import beacons_covered
 
@@ -221,7 +220,7 @@ def test_a_full_matrix_without_odometry_is_exact(refine):
 
 
 def test_a_long_log_is_solved_in_pieces(monkeypatch):
-    monkeypatch.setattr(estimation, "PIECE", 3000)
+    monkeypatch.setattr("spectral_slam_ros.slam.pipeline.PIECE", 3000)
     log, truth = simulate(replace(FAMILIES["sparse"], duration=1500), 0)
     found = solve(log)
     assert found.method.startswith("pieces")

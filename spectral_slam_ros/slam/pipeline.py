@@ -8,17 +8,20 @@ import numpy as np
 
 from spectral_slam_ros.arrays import Array
 from spectral_slam_ros.errors import NotObservable
+from spectral_slam_ros.progress import Progress, quiet
 from spectral_slam_ros.slam import verdict
 from spectral_slam_ros.slam.belief import Belief
 from spectral_slam_ros.slam.fitting import Fitter
 from spectral_slam_ros.slam.geometry import Motion
+from spectral_slam_ros.slam.mirror import better_mirror
 from spectral_slam_ros.slam.moves import follow_moves
 from spectral_slam_ros.slam.parameters import Prior
 from spectral_slam_ros.slam.path import Path
 from spectral_slam_ros.slam.readings import Readings
-from spectral_slam_ros.slam.search import Progress, best_fit, explains_all
+from spectral_slam_ros.slam.search import best_fit, explains_all
 from spectral_slam_ros.slam.spells import spells
 from spectral_slam_ros.slam.starts import Start, Starts
+from spectral_slam_ros.slam.vetting import vetted_belief
 
 PIECE = 20_000  # ranges; a log of three pieces or more is first solved a piece at a time
 
@@ -38,7 +41,7 @@ def estimate(
     prior: Prior,
     guess: Start | None = None,
     refine: bool = True,
-    progress: Progress = len,
+    progress: Progress = quiet,
 ) -> Answer:
     """A `guess` is tried before the spectral starts, and sets the frame if no known beacon does."""
     progress("interpolating the ranges")
@@ -46,23 +49,21 @@ def estimate(
     spectral = Starts(drive, readings, prior.positions)
     verdict.require_room(drive, spectral, prior)
     fitter = Fitter(drive, readings, spectral.readings, prior)
-    start, fit = best_fit(
-        fitter, _starts(fitter, spectral, guess, refine, progress), spectral, progress
-    )
+    starts = _starts(fitter, spectral, guess, refine, progress)
+    start, fit = best_fit(fitter, starts, spectral, progress)
 
     progress("checking the fit")
     fitter, fit, moved = follow_moves(fitter, fit)
     if not explains_all(fit, spectral) and (hidden := spells(fit)):
         fitter = fitter.without(hidden)
-        again = chain(
-            [Start.resuming(fit)], spectral if start.has_odometry and len(readings) < PIECE else []
-        )
+        afresh = spectral if start.has_odometry and len(readings) < PIECE else ()
+        again = chain([Start.resuming(fit)], afresh)
         fit = best_fit(fitter, again, spectral, progress)[1]
     if start.has_odometry:
-        fit = verdict.better_mirror(fitter, fit)
+        fit = better_mirror(fitter, fit)
     verdict.require_agreement(fit, spectral)
     keys = fit.estimate.keys
-    belief = verdict.belief(fitter, fit, moved)
+    belief = vetted_belief(fitter, fit, moved)
 
     if not refine:  # the refinement has only judged the start, and says how uncertain it is
         rough = fitter.begin(start, fit.noise, drive.times)
@@ -70,7 +71,8 @@ def estimate(
         keys, belief = rough.keys, belief.centred_on(rough)
     motion = _frame(keys, guess.path if guess else drive[:1], fit.estimate.anchors)
     belief.move(motion)
-    return Answer(keys.moved(motion), belief, start.method + ", refined" * refine)
+    method = f"{start.method}, refined" if refine else start.method
+    return Answer(keys.moved(motion), belief, method)
 
 
 def _starts(
@@ -108,13 +110,8 @@ def _piecewise(
     if answers:
         keys = Path.joined([answer.keys for answer in answers])
         belief = answers[-1].belief
-        yield Start(
-            "pieces",
-            drive.through(keys),
-            anchored=True,
-            parameters=belief.parameters,
-            noise=belief.noise,
-        )
+        path, parameters = drive.through(keys), belief.parameters
+        yield Start("pieces", path, anchored=True, parameters=parameters, noise=belief.noise)
 
 
 def _frame(keys: Path, reference: Path, anchors: Array) -> Motion:

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 from scipy.cluster.vq import kmeans2
 
-from spectral_slam_ros.arrays import Array
+from spectral_slam_ros.arrays import Array, batches, in_batches
 from spectral_slam_ros.linalg.svd import leading_directions
 from spectral_slam_ros.psr.experience import Experience
 
@@ -36,10 +36,8 @@ def window(values: Array, experience: Experience, offsets: range) -> Array:
 
 def fading_history(values: Array, experience: Experience, length: int, fading: float) -> Array:
     """For each step, its row and those before it, each counting `fading` times the next."""
-    none = [values[:, :0]]
-    return np.hstack(
-        none + [window(values, experience, range(-k, 1 - k)) * fading**k for k in range(length)]
-    )
+    earlier = (window(values, experience, range(-k, 1 - k)) * fading**k for k in range(length))
+    return np.hstack([values[:, :0], *earlier])  # a history may be empty
 
 
 @dataclass(frozen=True)
@@ -61,8 +59,7 @@ class Projection:
         return Projection(mean, axes[:, : np.clip(clear, 1, most)].astype(np.float32))
 
     def __call__(self, rows: Array) -> Array:
-        parts = range(0, len(rows), 4096)  # bytes become floats a part at a time
-        return np.concatenate([(rows[i : i + 4096] - self.mean) @ self.axes for i in parts])
+        return in_batches(lambda some: (some - self.mean) @ self.axes, rows)
 
 
 @dataclass(frozen=True)
@@ -75,9 +72,8 @@ class Fourier:
     def fit(rows: Array, count: int, rng: np.random.Generator, width: float = 1.0) -> "Fourier":
         """The bandwidth is `width` times the median distance between the rows."""
         deviation = 1 / (width * median_distance(rows, rng))
-        return Fourier(
-            rng.normal(0, deviation, (rows.shape[1], (count + 1) // 2)).astype(np.float32)
-        )
+        frequencies = rng.normal(0, deviation, (rows.shape[1], (count + 1) // 2))
+        return Fourier(frequencies.astype(np.float32))
 
     def __call__(self, rows: Array) -> Array:
         phases = rows.astype(np.float32) @ self.frequencies
@@ -108,10 +104,9 @@ class Codebook:
 
     def weights(self, rows: Array) -> tuple[Array, Array]:
         """Which centres (n, nearest), the nearest first, and their weights."""
-        parts = [
-            self._weights(rows[i : i + 1024].astype(np.float32)) for i in range(0, len(rows), 1024)
-        ]
-        return np.concatenate([p[0] for p in parts]), np.concatenate([p[1] for p in parts])
+        parts = [self._weights(rows[part].astype(np.float32)) for part in batches(len(rows), 1024)]
+        index, weights = map(np.concatenate, zip(*parts, strict=True))
+        return index, weights
 
     def __call__(self, rows: Array) -> sparse.csr_matrix:
         index, weights = self.weights(rows)
@@ -123,9 +118,8 @@ class Codebook:
     def _weights(self, rows: Array) -> tuple[Array, Array]:
         squares = rows @ self._doubled + self._lengths
         index = np.argpartition(squares, self.nearest - 1, axis=1)[:, : self.nearest]
-        index = np.take_along_axis(
-            index, np.argsort(np.take_along_axis(squares, index, axis=1), axis=1), axis=1
-        )
+        order = np.argsort(np.take_along_axis(squares, index, axis=1), axis=1)
+        index = np.take_along_axis(index, order, axis=1)
         squares = np.take_along_axis(squares, index, axis=1)
         further = squares - squares[:, :1]
         weights = np.exp(-2 * further / (further[:, -1:] + 1e-20)) - np.exp(-2) + 1e-6
@@ -138,26 +132,3 @@ class Codebook:
     @cached_property
     def _lengths(self) -> Array:
         return (self.centres**2).sum(axis=1)
-
-
-@dataclass(frozen=True)
-class KernelCentres:
-    """Thesis 8.3.2: Gaussian kernels on sample rows, whitened, and scaled to sum to one."""
-
-    whiten: Projection
-    centres: Array
-
-    @staticmethod
-    def fit(
-        rows: Array, count: int, rng: np.random.Generator, width: float = 0.4
-    ) -> "KernelCentres":
-        principal = Projection.principal(rows, 12, rng)
-        axes = principal.axes / (principal(sample(rows, SAMPLE, rng)).std(axis=0) + 1e-12)
-        centres = (sample(rows, count, rng) - principal.mean) @ axes
-        bandwidth = np.float32(width * median_distance(centres, rng))
-        return KernelCentres(Projection(principal.mean, axes / bandwidth), centres / bandwidth)
-
-    def __call__(self, rows: Array) -> Array:
-        logs = self.whiten(rows) @ self.centres.T - (self.centres**2).sum(axis=1) / 2
-        kernels = np.exp(np.maximum(logs - logs.max(axis=1, keepdims=True), -30))
-        return kernels / kernels.sum(axis=1, keepdims=True)
