@@ -26,9 +26,9 @@ setup(
         "numpy>=1.21",
         "Pillow>=9",
         "PyYAML>=5.4",
-        "rosbags>=0.10.4",
+        "rosbags>=0.11.9",
         "scipy>=1.8",
-        "tqdm>=4.60",
+        "tqdm>=4.57",
     ],
     extras_require={
         "plaza": ["gtsam>=4.3a0"],

@@ -9,8 +9,8 @@ from geometry_msgs.msg import PoseWithCovarianceStamped
 
 from spectral_slam_ros import Solution, load_map, read_log, read_truth
 from spectral_slam_ros.cli.output import finish
-from spectral_slam_ros.cli.progress import progress_bar
-from spectral_slam_ros.formats.rosbag_writer import write_bag
+from spectral_slam_ros.cli.progress import ProgressBar
+from spectral_slam_ros.formats.bag_writer import write_bag
 from tools.harness import harness, trajectory
 
 
@@ -21,7 +21,7 @@ def replay(bag: Path, rate: float) -> tuple[Solution, dict[str, str]]:
         poses = ros.record("/range_slam/pose", PoseWithCovarianceStamped)
         slam = ros.start("range_slam", use_sim_time=True, map_file_name=map_file)
         player = ros.start("log_player", log=bag, rate=rate)
-        with progress_bar("replaying", unit=" poses") as bar:
+        with ProgressBar("replaying", unit=" poses") as bar:
             while player.poll() is None and slam.poll() is None:
                 ros.pause(0.5)
                 bar.update(len(poses) - bar.n)

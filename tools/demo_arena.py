@@ -10,7 +10,7 @@ from std_msgs.msg import Float64
 from std_srvs.srv import SetBool
 
 from spectral_slam_ros import load_model, plan
-from spectral_slam_ros.cli.progress import progress_bar
+from spectral_slam_ros.cli.progress import ProgressBar
 from spectral_slam_ros.formats.files import write_bytes
 from spectral_slam_ros.plots.state_space import state_space
 from tools.harness import Harness, harness
@@ -29,7 +29,7 @@ def explore_and_learn(ros: Harness, steps: int, model_file: Path, seed: int = 0)
     ros.start("planner", explore=True, explore_steps=steps, seed=seed)
     ros.wait(lambda: status(ros, "psr_learner: inputs")["message"] == "cmd_vel is silent")
     ros.call("/planner/enable", SetBool, data=True)
-    with progress_bar("exploring", total=steps, unit=" steps") as bar:
+    with ProgressBar("exploring", total=steps, unit=" steps") as bar:
         while bar.n < steps:
             ros.wait(lambda: int(status(ros, "planner: driver").get("explored", 0)) > bar.n)
             bar.update(int(status(ros, "planner: driver")["explored"]) - bar.n)

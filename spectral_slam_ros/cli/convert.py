@@ -3,8 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from spectral_slam_ros.cli.options import add_log, settings_from
-from spectral_slam_ros.formats.source_settings import SourceSettings
+from spectral_slam_ros.cli.inputs import add_log, log_from
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -13,12 +12,10 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> None:
-    from spectral_slam_ros.cli.progress import progress_bar
-    from spectral_slam_ros.formats.logs import read_log, read_truth
-    from spectral_slam_ros.formats.rosbag_writer import write_bag
+    from spectral_slam_ros.cli.progress import ProgressBar
+    from spectral_slam_ros.formats.bag_writer import write_bag
 
-    log = read_log(options.log, settings_from(options, SourceSettings))
-    truth = read_truth(options.log)
-    with progress_bar("writing", unit=" messages") as bar:
+    log, truth = log_from(options)
+    with ProgressBar("writing", unit=" messages") as bar:
         write_bag(options.bag, log, truth, bar.update)
     print(f"{len(log.odometry)} poses and {len(log.ranges)} ranges written to {options.bag}")

@@ -1,39 +1,32 @@
 """Learn a predictive model from experience."""
 
 from argparse import ArgumentParser, Namespace
-from pathlib import Path
 from time import perf_counter
 
-from spectral_slam_ros.cli.options import (
-    add_experience,
-    add_plot,
-    add_settings,
-    recording_from,
-    settings_from,
-)
+from spectral_slam_ros.cli.inputs import add_experience, recording_from
+from spectral_slam_ros.cli.options import add_output, add_plot, add_settings, settings_from
 from spectral_slam_ros.psr.settings import LearnSettings
 
 
 def configure(parser: ArgumentParser) -> None:
-    parser.add_argument("-o", "--output", type=Path, required=True, metavar="MODEL")
+    add_output(parser, "MODEL", "the .npz file to write")
     add_plot(parser, "the state space, as the thesis's Figure 8.1")
     add_settings(parser, "learning", LearnSettings)
     add_experience(parser)
 
 
 def run(options: Namespace) -> None:
-    from spectral_slam_ros.cli.progress import Stages
+    from spectral_slam_ros.cli.progress import stages
     from spectral_slam_ros.formats.archive import save_model
-    from spectral_slam_ros.formats.experiences import column_order
     from spectral_slam_ros.psr.learning import learn
 
     settings = settings_from(options, LearnSettings)
-    with Stages() as stage:
+    with stages() as stage:
         experience, robot = recording_from(options, settings.image_size)
         started = perf_counter()
         model = learn(experience, settings, stage, robot)
     seconds = perf_counter() - started
-    save_model(options.output, model, column_order(options.experience))
+    save_model(options.output, model)
     print(
         f"{model.summary()}, from {len(experience)} steps in {seconds:.2f} s, "
         f"written to {options.output}"

@@ -4,25 +4,27 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from time import perf_counter
 
-from spectral_slam_ros.cli.options import add_plot, add_settings, settings_from
+from spectral_slam_ros.cli.options import add_output, add_plot, add_settings, settings_from
 from spectral_slam_ros.planning.settings import PlanSettings
 
 
 def configure(parser: ArgumentParser) -> None:
-    parser.add_argument("model", type=Path, metavar="MODEL_OR_POMDP")
-    parser.add_argument("-o", "--output", type=Path, required=True, metavar="POLICY")
+    parser.add_argument(
+        "model", type=Path, metavar="MODEL_OR_POMDP", help="from learn, or a .pomdp file"
+    )
+    add_output(parser, "POLICY", "the .npz file to write; it carries the model")
     add_plot(parser, "the state space and its values, as the thesis's Figure 8.1")
     add_settings(parser, "planning", PlanSettings)
 
 
 def run(options: Namespace) -> None:
-    from spectral_slam_ros.cli.progress import Stages
+    from spectral_slam_ros.cli.progress import stages
     from spectral_slam_ros.formats.archive import load_model, save_policy
     from spectral_slam_ros.planning.planner import plan
 
     settings = settings_from(options, PlanSettings)
     model = load_model(options.model)
-    with Stages() as stage:
+    with stages() as stage:
         started = perf_counter()
         policy = plan(model, settings, stage)
         seconds = perf_counter() - started

@@ -3,12 +3,13 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from spectral_slam_ros.cli.options import add_experience, add_plot, recording_from
+from spectral_slam_ros.cli.inputs import add_experience, recording_from
+from spectral_slam_ros.cli.options import add_output, add_plot
 
 
 def configure(parser: ArgumentParser) -> None:
-    parser.add_argument("model", type=Path, metavar="MODEL")
-    parser.add_argument("-o", "--output", type=Path, required=True, metavar="OUT.npy")
+    parser.add_argument("model", type=Path, metavar="MODEL", help="from learn or plan")
+    add_output(parser, "OUT.npy", "gets a row for each step")
     parser.add_argument(
         "--horizon", type=int, default=1, metavar="H", help="row t sees the observations up to t-H"
     )
@@ -19,13 +20,11 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> None:
-    from spectral_slam_ros.formats.archive import check_columns, load_model
-    from spectral_slam_ros.formats.experiences import column_order
+    from spectral_slam_ros.formats.archive import load_model
     from spectral_slam_ros.formats.npz import save_array
 
     model = load_model(options.model)
     experience = recording_from(options)[0]
-    check_columns(options.model, column_order(options.experience))
     predictions = model.predict(experience, options.horizon)
     save_array(options.output, predictions)
     print(f"{len(predictions)} predictions written to {options.output}")

@@ -1,32 +1,35 @@
 """What the commands show while they work."""
 
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from time import monotonic
 from typing import Any
 
 from tqdm import tqdm
 
-
-def progress_bar(description: str, **style: Any) -> Any:
-    """A bar on standard error that appears only if the work takes a while."""
-    return tqdm(
-        desc=description,
-        delay=1.0,
-        mininterval=0.2 if sys.stderr.isatty() else 10,
-        leave=False,
-        **style,
-    )
+from spectral_slam_ros.progress import Progress
 
 
-class Stages:
-    """Shows the stage that long work has reached, when called with its name."""
+class ProgressBar(tqdm):
+    """On standard error, and only if the work takes a while. Humble's tqdm has no `delay`."""
 
-    def __enter__(self) -> "Stages":
-        self._bar = progress_bar("", bar_format="{elapsed} {desc}", miniters=0)
-        return self
+    def __init__(self, description: str, **style: Any) -> None:
+        self._due = monotonic() + 1
+        interval = 0.2 if sys.stderr.isatty() else 10
+        super().__init__(desc=description, mininterval=interval, leave=False, **style)
 
-    def __call__(self, stage: str) -> None:
-        self._bar.set_description_str(stage, refresh=False)
-        self._bar.update()
+    def display(self, *arguments: Any, **named: Any) -> Any:
+        return monotonic() > self._due and super().display(*arguments, **named)
 
-    def __exit__(self, *_: object) -> None:
-        self._bar.close()
+
+@contextmanager
+def stages() -> Iterator[Progress]:
+    """Shows the stage that long work has reached."""
+    with ProgressBar("", bar_format="{elapsed} {desc}", miniters=0) as bar:
+
+        def show(stage: str) -> None:
+            bar.set_description_str(stage, refresh=False)
+            bar.update()
+
+        yield show

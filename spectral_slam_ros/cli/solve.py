@@ -4,13 +4,13 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from time import perf_counter
 
-from spectral_slam_ros.cli.options import add_log, add_output, add_settings, settings_from
-from spectral_slam_ros.formats.source_settings import SourceSettings
+from spectral_slam_ros.cli.inputs import add_log, log_from
+from spectral_slam_ros.cli.options import add_output, add_settings, settings_from
 from spectral_slam_ros.slam.settings import SlamSettings
 
 
 def configure(parser: ArgumentParser) -> None:
-    add_output(parser)
+    add_output(parser, "DIR", "gets trajectory.tum, map.yaml, summary.json and report.png")
     parser.add_argument(
         "--beacons", type=Path, metavar="CSV", help="surveyed beacons: beacon,x,y and optionally z"
     )
@@ -21,16 +21,14 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(options: Namespace) -> None:
     from spectral_slam_ros.cli.output import finish
-    from spectral_slam_ros.cli.progress import Stages
-    from spectral_slam_ros.formats.logs import read_log, read_truth
+    from spectral_slam_ros.cli.progress import stages
     from spectral_slam_ros.formats.survey import read_survey
     from spectral_slam_ros.slam.solver import solve
 
     settings = settings_from(options, SlamSettings)
     survey = read_survey(options.beacons) if options.beacons else None
-    with Stages() as stage:
-        log = read_log(options.log, settings_from(options, SourceSettings))
-        truth = read_truth(options.log)
+    with stages() as stage:
+        log, truth = log_from(options)
         started = perf_counter()
         solution = solve(log, settings, survey, not options.no_refine, stage)
     finish(options.output, solution, log, truth, perf_counter() - started)

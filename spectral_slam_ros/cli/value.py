@@ -1,19 +1,14 @@
 """Estimate the discounted reward that follows each step of some experience."""
 
 from argparse import ArgumentParser, Namespace
-from pathlib import Path
 
-from spectral_slam_ros.cli.options import (
-    add_experience,
-    add_settings,
-    recording_from,
-    settings_from,
-)
+from spectral_slam_ros.cli.inputs import add_experience, recording_from
+from spectral_slam_ros.cli.options import add_output, add_settings, settings_from
 from spectral_slam_ros.planning.settings import ValueSettings
 
 
 def configure(parser: ArgumentParser) -> None:
-    parser.add_argument("-o", "--output", type=Path, required=True, metavar="OUT.npy")
+    add_output(parser, "OUT.npy", "gets a value for each step")
     add_settings(parser, "estimating", ValueSettings)
     add_experience(parser)
 

@@ -6,13 +6,13 @@ rclpy's messages and those of rosbags have the same attributes, so one adapter s
 import math
 import re
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from itertools import repeat
 from operator import attrgetter
 from typing import Any
 
 from spectral_slam_ros.errors import InputError
-from spectral_slam_ros.formats.messages import stamp_seconds
+from spectral_slam_ros.formats.messages import stamp_of
 from spectral_slam_ros.formats.source_settings import SourceSettings
 
 METRES = {"m": 1.0, "cm": 0.01, "mm": 0.001}
@@ -32,8 +32,9 @@ class Adapter:
         """`resolve` gives a plain topic name in full, as the node or the bag would."""
         self.settings, self._dropped = settings, dropped
         wild = [name for name in settings.range_topics if any(w in name for w in WILDCARDS)]
-        self.plain_topics = [resolve(name) for name in settings.range_topics if name not in wild]
-        self.patterns = self.plain_topics + ["/" + name.lstrip("/") for name in wild]
+        plain = [name for name in settings.range_topics if name not in wild]
+        self.plain_topics = {resolve(name): name for name in plain}
+        self.patterns = [*self.plain_topics, *("/" + name.lstrip("/") for name in wild)]
         self._expressions = [_expression(pattern) for pattern in self.patterns]
         self._ranges = field_reader(settings.range_field)
         self._ids = field_reader(settings.id_field)
@@ -43,10 +44,8 @@ class Adapter:
         self.clock_offset = 0.0  # the odometry's stamps less their arrival, if on another clock
 
     def has_type(self, kind: str) -> bool:
-        wanted = self.settings.range_type.split("/")
-        return kind.split("/")[-1] == wanted[-1] and (
-            len(wanted) == 1 or kind.split("/")[0] == wanted[0]
-        )
+        *package, name = self.settings.range_type.split("/")
+        return kind.endswith(f"/{name}") and (not package or kind.startswith(f"{package[0]}/"))
 
     def match(self, topic: str) -> dict[str, str] | None:
         """The id and tag in a range topic's name; None if it is not one of ours."""
@@ -72,17 +71,14 @@ class Adapter:
         Without a stamp they take its arrival, on the odometry's clock.
         """
         settings = self.settings
-        time = (
-            settings.range_time == "header" and stamp_of(message)
-        ) or received + self.clock_offset
+        stamp = stamp_of(message) if settings.range_time == "header" else 0.0
+        time = stamp or received + self.clock_offset
         try:
             ranges = self._ranges(message)
             if "id" in named or not settings.id_field:
-                ids: list[Any] = [named.get("id", "")]
+                ids: Sequence[Any] = [named.get("id", "")]
             else:
-                ids = (
-                    list(range(len(ranges))) if settings.id_field == "index" else self._ids(message)
-                )
+                ids = range(len(ranges)) if settings.id_field == "index" else self._ids(message)
             if len(ids) != len(ranges):
                 raise ValueError(f"it has {len(ranges)} ranges and {len(ids)} ids")
             flags = self._flags(message) or repeat(True)
@@ -111,16 +107,9 @@ class Adapter:
         tag, seen = self.settings.tag, ", ".join(self.tags)
         if not tag and len(self.tags) > 1:
             return f"the ranges come from several tags ({seen}); set tag to the robot's own"
-        return (
-            f"no range is from tag {tag}, only from {seen}"
-            if tag and seen and tag not in self.tags
-            else ""
-        )
-
-
-def stamp_of(message: Any) -> float:
-    stamp = getattr(getattr(message, "header", None), "stamp", None)
-    return stamp_seconds(stamp) if stamp else 0.0
+        if tag and seen and tag not in self.tags:
+            return f"no range is from tag {tag}, only from {seen}"
+        return ""
 
 
 def _expression(pattern: str) -> re.Pattern[str]:

@@ -1,7 +1,7 @@
 """Models and policies as .npz files."""
 
 import io
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -11,6 +11,7 @@ from spectral_slam_ros.arrays import Array
 from spectral_slam_ros.errors import InputError
 from spectral_slam_ros.formats.files import blaming, write_bytes
 from spectral_slam_ros.formats.npz import read_arrays
+from spectral_slam_ros.formats.pomdp import read_pomdp
 from spectral_slam_ros.planning.agent import Agent
 from spectral_slam_ros.planning.backup import Vectors
 from spectral_slam_ros.planning.planner import Policy
@@ -19,15 +20,12 @@ from spectral_slam_ros.psr.model import Plannable, Predictor
 from spectral_slam_ros.psr.packing import from_arrays, to_arrays
 
 FORMAT = 1
+POLICY_PARTS = {"vectors": Vectors, "discount": float, "ending": str}
 
 
 def model_bytes(model: Predictor, **more: Array) -> bytes:
-    arrays = {
-        "format": np.array(FORMAT),
-        "kind": np.array(model.kind),
-        **to_arrays(model, "model"),
-        **more,
-    }
+    arrays = {"format": np.array(FORMAT), "kind": np.array(model.kind)}
+    arrays |= to_arrays(model, "model") | more
     file = io.BytesIO()
     np.savez_compressed(file, **arrays)  # type: ignore[arg-type]
     return file.getvalue()
@@ -37,27 +35,15 @@ def model_from_bytes(data: bytes) -> Predictor:
     return _model(read_arrays(io.BytesIO(data)))
 
 
-def save_model(path: str | Path, model: Predictor, columns: Sequence[str] = ()) -> None:
-    """`columns` are those of the table that it was learned from, for `check_columns`."""
-    write_bytes(Path(path), model_bytes(model, columns=np.array(columns, str)))
-
-
-def check_columns(path: Path, columns: list[str]) -> None:
-    """Refuse a table whose columns are the model's in another order: it would mix them up."""
-    if not columns or path.suffix.lower() == ".pomdp":
-        return
-    with blaming(path), path.expanduser().open("rb") as file:
-        learned = np.ravel(read_arrays(file).get("columns", [])).astype(str).tolist()
-        if learned != columns and sorted(learned) == sorted(columns):
-            raise InputError(f"it needs the table's columns in the order {', '.join(learned)}")
+def save_model(path: str | Path, model: Predictor) -> None:
+    write_bytes(Path(path), model_bytes(model))
 
 
 def save_policy(path: str | Path, policy: Policy) -> None:
     """The policy, with its model."""
-    parts = {"vectors": policy.vectors, "discount": policy.discount, "ending": policy.ending}
-    arrays = {
-        k: v for name, part in parts.items() for k, v in to_arrays(part, f"policy/{name}").items()
-    }
+    arrays: dict[str, Array] = {}
+    for name in POLICY_PARTS:
+        arrays |= to_arrays(getattr(policy, name), f"policy/{name}")
     write_bytes(Path(path), model_bytes(policy.model, **arrays))
 
 
@@ -65,8 +51,6 @@ def load_model(path: str | Path) -> Predictor:
     """From a model, a policy or a .pomdp file."""
     path = Path(path).expanduser()
     if path.suffix.lower() == ".pomdp":
-        from spectral_slam_ros.formats.pomdp import read_pomdp
-
         return read_pomdp(path).model()
     with blaming(path), path.open("rb") as file:
         return _model(read_arrays(file))
@@ -80,10 +64,10 @@ def load_policy(path: str | Path) -> Policy:
         if "policy/discount" not in arrays or not isinstance(model, Plannable):
             raise InputError("this is a model without a policy; run `plan` on it")
         with _damage():
-            parts = (("vectors", Vectors), ("discount", float), ("ending", str))
-            policy = Policy(
-                model, *(from_arrays(kind, arrays, f"policy/{name}") for name, kind in parts)
+            parts = (
+                from_arrays(kind, arrays, f"policy/{name}") for name, kind in POLICY_PARTS.items()
             )
+            policy = Policy(model, *parts)
             model.checked(policy.vectors.actions[np.arange(len(policy.vectors.weights))])
             policy.value()
     return policy

@@ -17,9 +17,8 @@ def read_log(folder: Path) -> RangeLog:
         raise InputError("this folder has neither ranges.csv nor a bag's metadata.yaml")
     ranges = Table(files["ranges.csv"], ["time", "beacon", "range"])
     odometry = _timed(files.get("odometry.csv"), ["x", "y", "yaw"])
-    return RangeLog.of(
-        ranges.seconds("time"), ranges.text("beacon"), ranges.numbers("range"), *odometry
-    )
+    readings = ranges.seconds("time"), ranges.text("beacon"), ranges.measures("range")
+    return RangeLog.of(*readings, *odometry)
 
 
 def read_truth(folder: Path) -> Truth:
@@ -37,4 +36,4 @@ def _timed(path: Path | None, columns: list[str]) -> tuple[Array, Array]:
     if path is None:
         return np.empty(0), np.empty((0, len(columns)))
     table = Table(path, ["time", *columns])
-    return table.seconds("time"), np.column_stack([table.numbers(name) for name in columns])
+    return table.seconds("time"), np.column_stack([table.measures(name) for name in columns])

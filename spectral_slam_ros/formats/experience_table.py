@@ -1,45 +1,62 @@
 """Experience from a table, one row a step."""
 
+from dataclasses import replace
+from pathlib import Path
+
 import numpy as np
 
 from spectral_slam_ros.arrays import Array
 from spectral_slam_ros.errors import InputError
-from spectral_slam_ros.formats.table import Table
+from spectral_slam_ros.formats.table import NUMBER, Table
 from spectral_slam_ros.psr.experience import Experience
 
-CHANCE_COLUMNS = ("action_probability", "action_probabilities")
+CHANCES = ("action_probability", "action_probabilities")
+OTHER_ROLES = ("reward", "episode", "time", *CHANCES)
 
 
-def _roles(table: Table) -> tuple[list[str], list[str], list[str]]:
-    """The columns of the observation, of the action, and of its probability."""
-    named = [name for name in table.names if name]
-    chances = [name for name in named if name in CHANCE_COLUMNS]
-    actions = [name for name in named if name.startswith("action") and name not in chances]
-    seen = [name for name in named if name not in (*actions, *chances, "reward", "episode", "time")]
+def read(path: Path) -> Experience:
+    table = Table(path)
+    free = [name for name in table.names if name and name not in OTHER_ROLES]
+    actions = [name for name in free if name.startswith("action")]
+    seen = [name for name in free if name not in actions]
     if not seen:
         raise InputError("no column is left for the observation")
-    return seen, actions, chances
+    order, starts = _order(table)
 
+    def optional(*names: str) -> Array | None:
+        found = (table.numbers(name, finite=True)[order] for name in names if name in table.names)
+        return next(found, None)
 
-def _from_table(table: Table) -> Experience:
-    seen, actions, chances = _roles(table)
-    named = table.names
-    # Episodes keep the order in which they first appear, and their rows are put in time order.
-    episodes = table.text("episode") if "episode" in named else [""] * len(table)
-    _, firsts, episode = np.unique(episodes, return_index=True, return_inverse=True)
-    # A step without a time has no place in the order, so it is refused.
-    times = table.numbers("time", finite=True) if "time" in named else np.arange(len(table))
-    order = np.lexsort([times, firsts[episode]])
-
-    def columns(names: list[str], words: bool = False) -> Array | None:
-        if len(names) > 1:
-            return np.column_stack([table.numbers(name, finite=True) for name in names])[order]
-        return table.values(names[0], words)[order] if names else None
-
-    return Experience.of(
-        columns(seen, words=True),  # type: ignore[arg-type]
-        columns(actions),
-        columns(["reward"] * ("reward" in named)),
-        np.diff(episode[order], prepend=-1) != 0,
-        columns(chances[:1]),
+    experience = Experience.of(
+        observations=_values(table, seen, words=True)[order],
+        actions=_values(table, actions)[order] if actions else None,
+        rewards=optional("reward"),
+        episode_starts=starts,
+        action_probabilities=optional(*CHANCES),
     )
+    return replace(experience, columns=(*seen, *actions))
+
+
+def _order(table: Table) -> tuple[Array, Array]:
+    """The rows by episode, as those first appear, then by time; and where each episode starts."""
+    episodes = table.text("episode") if "episode" in table.names else np.zeros(len(table))
+    _, firsts, episode = np.unique(episodes, return_index=True, return_inverse=True)
+    times = table.numbers("time", finite=True) if "time" in table.names else np.arange(len(table))
+    order = np.lexsort([times, firsts[episode]])
+    return order, np.diff(episode[order], prepend=-1) != 0
+
+
+def _values(table: Table, names: list[str], words: bool = False) -> Array:
+    """Several columns are a vector. A lone one may also hold choices or symbols."""
+    if len(names) > 1:
+        return np.column_stack([table.numbers(name, finite=True) for name in names])
+    cells = table.text(names[0])
+    if all(cell.isdecimal() and len(cell) < 18 for cell in cells):
+        return np.array(cells).astype(int)
+    if words and not any(map(NUMBER.fullmatch, cells)):
+        return np.array(cells)
+    # NumPy and pandas often write choices as 0.0, 1.0, 2.0. Measurements do not count up so.
+    values = table.numbers(names[0], finite=True)
+    levels = np.unique(values)
+    counts_up = levels[0] in (0, 1) and (np.diff(levels) == 1).all()
+    return values.astype(int) if counts_up else values

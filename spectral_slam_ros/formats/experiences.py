@@ -1,19 +1,15 @@
 """One entry point for every kind of experience."""
 
-from dataclasses import fields
 from pathlib import Path
 
 from spectral_slam_ros.errors import InputError
-from spectral_slam_ros.formats.experience_table import _from_table, _roles
+from spectral_slam_ros.formats import experience_table
 from spectral_slam_ros.formats.files import blaming
 from spectral_slam_ros.formats.logs import is_bag
 from spectral_slam_ros.formats.npz import read_arrays
-from spectral_slam_ros.formats.table import Table
-from spectral_slam_ros.psr.experience import Experience
+from spectral_slam_ros.psr.experience import ARRAYS, Experience
 from spectral_slam_ros.psr.robot import Robot
 from spectral_slam_ros.psr.settings import LearnSettings, RobotSettings
-
-ARRAYS = {entry.name for entry in fields(Experience)}
 
 
 def read_experience(source: str | Path, settings: RobotSettings | None = None) -> Experience:
@@ -31,26 +27,18 @@ def read_recording(
             from spectral_slam_ros.formats import experience_bag
 
             return experience_bag.read(path, settings, image_size)
-        return _from_file(path), None
+        if path.is_dir():
+            raise InputError("this folder is no bag; give a bag, a table or an .npz")
+        is_npz = path.suffix.lower() == ".npz"
+        return _from_npz(path) if is_npz else experience_table.read(path), None
 
 
-def _from_file(path: Path) -> Experience:
-    if path.suffix.lower() != ".npz":
-        return _from_table(Table(path))
+def _from_npz(path: Path) -> Experience:
     with path.open("rb") as file:
         arrays = {name.lower(): array for name, array in read_arrays(file).items()}
     if "observations" not in arrays:
         raise InputError(f"it has no array `observations`, only {', '.join(list(arrays)[:8])}")
-    for name in arrays.keys() - ARRAYS:
-        if f"{name}s" in ARRAYS - arrays.keys():
-            raise InputError(f"the array {name} should be named {name}s")
-    return Experience.of(**{name: arrays[name] for name in ARRAYS & arrays.keys()})
-
-
-def column_order(path: Path) -> list[str]:
-    """The names of a table's observations and actions, in the order of their vectors; else none."""
-    path = path.expanduser()
-    if is_bag(path) or path.suffix.lower() == ".npz":
-        return []
-    seen, actions, _ = _roles(Table(path))
-    return seen + actions
+    for name in ARRAYS:
+        if name not in arrays and name[:-1] in arrays:
+            raise InputError(f"the array {name[:-1]} should be named {name}")
+    return Experience.of(**{name: arrays[name] for name in ARRAYS if name in arrays})

@@ -37,9 +37,20 @@ def read_text(path: Path) -> str:
     return text
 
 
-def read_yaml(path: Path) -> Any:
+class _Loader(yaml.BaseLoader):
     """Mappings, lists and text alone: `007` and `no` stay as they were typed."""
-    return yaml.load(read_text(path), yaml.BaseLoader)
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        mapping, seen = super().construct_mapping(node, deep), set()
+        for key, _ in node.value:  # PyYAML would let the last of two silently win
+            if key.value in seen:
+                raise InputError(f"line {key.start_mark.line + 1}: {key.value} is listed twice")
+            seen.add(key.value)
+        return mapping
+
+
+def read_yaml(path: Path) -> Any:
+    return yaml.load(read_text(path), _Loader)
 
 
 @contextmanager

@@ -45,9 +45,8 @@ def pixels(message: Any) -> Array:
     image = rows.reshape(height, width, channels, size)[..., 0 if message.is_bigendian else -1]
     if encoding.startswith("bayer"):
         cells = (divmod(encoding[6:10].index(colour), 2) for colour in "rgb")
-        return np.stack(
-            [image[y : height // 2 * 2 : 2, x : width // 2 * 2 : 2, 0] for y, x in cells], axis=2
-        )
+        even = image[: height // 2 * 2, : width // 2 * 2, 0]
+        return np.stack([even[y::2, x::2] for y, x in cells], axis=2)
     return _from_yuv(image, encoding in ("yuv422", "uyvy")) if channels == 2 else image[..., order]
 
 
@@ -59,9 +58,7 @@ def read_picture(path: str) -> Array:
 def _from_yuv(image: Array, colour_first: bool) -> Array:
     stride = 2 * max(image.shape[1] // 256, 1)  # the thumbnail needs no more
     pairs = image[:: stride // 2, : image.shape[1] // 2 * 2]
-    luma, chroma = (
-        (pairs[..., 1], pairs[..., 0]) if colour_first else (pairs[..., 0], pairs[..., 1])
-    )
+    luma, chroma = pairs[..., int(colour_first)], pairs[..., int(not colour_first)]
     planes = [
         Image.fromarray(np.ascontiguousarray(p[:, ::stride])) for p in (luma, chroma, chroma[:, 1:])
     ]

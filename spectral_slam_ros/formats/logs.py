@@ -20,15 +20,13 @@ def read_log(source: str | Path, settings: SourceSettings | None = None) -> Rang
     path = _locate(source)
     with blaming(path):
         if is_bag(path):
-            from spectral_slam_ros.formats import rosbag
+            from spectral_slam_ros.formats import bag_log
 
-            log = rosbag.read_log(path, settings or SourceSettings())
+            log = bag_log.read_log(path, settings or SourceSettings())
+        elif path.is_dir():
+            log = csv_log.read_log(path)
         else:
-            log = (
-                csv_log.read_log(path)
-                if path.is_dir()
-                else SINGLE_FILES[path.suffix.lower()](path)[0]
-            )
+            log = SINGLE_FILES[path.suffix.lower()](path)[0]
         if not len(log.ranges):
             causes = "".join(f"; {count} dropped: {cause}" for cause, count in log.dropped.items())
             raise InputError(f"it holds no usable range{causes}")
@@ -40,14 +38,12 @@ def read_truth(source: str | Path) -> Truth:
     path = _locate(source)
     with blaming(path):
         if is_bag(path):
-            from spectral_slam_ros.formats import rosbag
+            from spectral_slam_ros.formats import bag_log
 
-            return rosbag.read_truth(path)
-        return (
-            csv_log.read_truth(path)
-            if path.is_dir()
-            else SINGLE_FILES[path.suffix.lower()](path)[1]
-        )
+            return bag_log.read_truth(path)
+        if path.is_dir():
+            return csv_log.read_truth(path)
+        return SINGLE_FILES[path.suffix.lower()](path)[1]
 
 
 def _locate(source: str | Path) -> Path:

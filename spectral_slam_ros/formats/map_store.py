@@ -29,9 +29,8 @@ class MapStore(Store):
     def save(self, beacon_map: BeaconMap, confirmed: bool = True) -> Path:
         """Until a loaded map is `confirmed` to be this site's, saves go to a file beside it."""
         if self._untouched and not confirmed:
-            write_bytes(
-                aside := self._wanted.with_suffix(".unconfirmed.yaml"), map_bytes(beacon_map)
-            )
+            aside = self._wanted.with_suffix(".unconfirmed.yaml")
+            write_bytes(aside, map_bytes(beacon_map))
             return aside
         if self._untouched and self._wanted.exists():
             write_bytes(self._wanted.with_name(self._wanted.name + ".bak"), self.read(bytes))

@@ -36,48 +36,43 @@ def map_bytes(beacon_map: BeaconMap) -> bytes:
             name: _entry(beacon, calibration) for name, beacon in beacon_map.beacons.items()
         },
     }
-    return yaml.safe_dump(
-        document, sort_keys=False, default_flow_style=None, allow_unicode=True
-    ).encode()
+    text = yaml.safe_dump(document, sort_keys=False, default_flow_style=None, allow_unicode=True)
+    return text.encode()
 
 
 def load_map(path: str | Path) -> BeaconMap:
     """Read a map. One typed by hand needs only `format` and each beacon's x and y."""
     path = Path(path).expanduser()
     with blaming(path):
-        document = _fields(read_yaml(path), "a map")
-        if document.get("format") != str(FORMAT):
-            raise InputError(
-                f"this version reads maps of format {FORMAT}, not {document.get('format')}"
-            )
-        entries = _mapping(document.get("beacons"), "beacons")
-        if not 0 < len(entries) <= MAX_BEACONS:
-            raise InputError(f"a map holds 1 to {MAX_BEACONS} beacons, not {len(entries)}")
-        if len(entries) < _number(document.get("beacon_count", 0), "beacon_count"):
-            raise InputError(
-                "it has fewer beacons than beacon_count; it is truncated, "
-                "or that line is out of date"
-            )
-        calibration = Calibration(**_numbers(document, "calibration", Calibration))
-        levels = _numbers(document, "noise", Noise)
-        if min(calibration.range_scale, calibration.wheel_scale, *levels.values()) <= 0:
-            raise InputError("scales and noise levels must be positive")
-        if levels and len(levels) < len(fields(Noise)):
-            raise InputError("noise must give every level, or none")
-        return BeaconMap(
-            {name: _beacon(name, entry) for name, entry in entries.items()},
-            calibration,
-            Noise(**levels) if levels else None,
-            {
-                name: str(why)
-                for name, why in _mapping(document.get("held_back", {}), "held_back").items()
-            },
-            {
-                name: _number(t, "moved")
-                for name, t in _mapping(document.get("moved", {}), "moved").items()
-            },
-            document.get("mirror") != MIRROR[False],
+        return _map(_fields(read_yaml(path), "a map"))
+
+
+def _map(document: dict[str, Any]) -> BeaconMap:
+    if (version := document.get("format")) != str(FORMAT):
+        found = f"not {version}" if version else f"and the line `format: {FORMAT}` is missing"
+        raise InputError(f"this version reads maps of format {FORMAT}, {found}")
+    entries = _mapping(document.get("beacons"), "beacons")
+    if not 0 < len(entries) <= MAX_BEACONS:
+        raise InputError(f"a map holds 1 to {MAX_BEACONS} beacons, not {len(entries)}")
+    if len(entries) < _number(document.get("beacon_count", 0), "beacon_count"):
+        raise InputError(
+            "it has fewer beacons than beacon_count; it is truncated, or that line is out of date"
         )
+    calibration = Calibration(**_numbers(document, "calibration", Calibration))
+    levels = _numbers(document, "noise", Noise)
+    if min(calibration.range_scale, calibration.wheel_scale, *levels.values()) <= 0:
+        raise InputError("scales and noise levels must be positive")
+    if levels and len(levels) < len(fields(Noise)):
+        raise InputError("noise must give every level, or none")
+    held_back, moved = (_mapping(document.get(key, {}), key) for key in ("held_back", "moved"))
+    return BeaconMap(
+        beacons={name: _beacon(name, entry) for name, entry in entries.items()},
+        calibration=calibration,
+        noise=Noise(**levels) if levels else None,
+        held_back={name: str(why) for name, why in held_back.items()},
+        moved={name: _number(time, "moved") for name, time in moved.items()},
+        mirror_known=str(document.get("mirror")).lower() != MIRROR[False],
+    )
 
 
 def _entry(beacon: Beacon, calibration: Calibration) -> dict[str, Any]:
@@ -89,17 +84,13 @@ def _entry(beacon: Beacon, calibration: Calibration) -> dict[str, Any]:
 def _beacon(name: str, entry: Any) -> Beacon:
     entry = _fields(entry, f"beacon {name}")
     where = f"beacon {name}:"
-    if strays := entry.keys() - {"x", "y", "z", "z_known", "offset", "covariance"}:
-        raise InputError(
-            f"{where} {min(strays)!r} is not a field of a beacon; are there decimal commas?"
-        )
+    _refuse_strays(entry, {"x", "y", "z", "z_known", "offset", "covariance"}, where)
     x, y = (_number(entry.get(axis), f"{where} {axis}") for axis in "xy")
     has_z = "z" in entry and str(entry.get("z_known")).lower() != "false"
     z = _number(entry["z"], f"{where} z") if has_z else None
     try:
-        (xx, xy), (_, yy) = (
-            [_number(v, "") for v in row] for row in entry.get("covariance", [[0, 0]] * 2)
-        )
+        matrix = entry.get("covariance", [[0, 0], [0, 0]])
+        (xx, xy), (_, yy) = ([_number(value, "") for value in row] for row in matrix)
         if min(xx, yy) < 0 or xy * xy > xx * yy * (1 + 1e-6):
             raise ValueError
     except (TypeError, ValueError):
@@ -118,8 +109,15 @@ def _fields(value: Any, what: str) -> dict[str, Any]:
 
 
 def _numbers(document: dict[str, Any], section: str, kind: Any) -> dict[str, float]:
-    given = _fields(document.get(section, {}), section)
-    return {f.name: _number(given[f.name], f.name) for f in fields(kind) if f.name in given}
+    given, names = _fields(document.get(section, {}), section), [f.name for f in fields(kind)]
+    _refuse_strays(given, {*names, "scale_ratio"}, f"{section}:")
+    return {name: _number(given[name], name) for name in names if name in given}
+
+
+def _refuse_strays(given: dict[str, Any], known: set[str], where: str) -> None:
+    """Within braces, YAML reads `x: 1,5` as an x of 1 and a field named 5."""
+    if strays := given.keys() - known:
+        raise InputError(f"{where} there is no field {min(strays)!r}; are there decimal commas?")
 
 
 def _number(value: Any, what: str) -> float:

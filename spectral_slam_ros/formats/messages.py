@@ -8,6 +8,7 @@ from typing import Any
 from spectral_slam_ros.errors import InputError
 from spectral_slam_ros.slam.log import RangeLog
 
+ODOMETRY = "nav_msgs/msg/Odometry"
 ODOM_FRAME, BASE_FRAME = "odom", "base_link"
 
 Maker = Callable[[str], Any]  # a message with default fields, given its type's name
@@ -19,6 +20,12 @@ def set_stamp(stamp: Any, time: float) -> None:
 
 def stamp_seconds(stamp: Any) -> float:
     return float(stamp.sec + stamp.nanosec / 1e9)
+
+
+def stamp_of(message: Any) -> float:
+    """Zero if it has none."""
+    stamp = getattr(getattr(message, "header", None), "stamp", None)
+    return stamp_seconds(stamp) if stamp else 0.0
 
 
 def nanoseconds(time: float) -> int:
@@ -65,7 +72,7 @@ def range_message(make: Maker, time: float, beacon: str, distance: float) -> Any
 
 
 def odometry_messages(make: Maker, time: float, xy: complex, yaw: float) -> list[tuple[str, Any]]:
-    message = make("nav_msgs/msg/Odometry")
+    message = make(ODOMETRY)
     set_header(message.header, time, ODOM_FRAME)
     message.child_frame_id = BASE_FRAME
     set_planar(message.pose.pose.position, message.pose.pose.orientation, xy, yaw)
@@ -73,9 +80,8 @@ def odometry_messages(make: Maker, time: float, xy: complex, yaw: float) -> list
 
 
 def _ranges(log: RangeLog, make: Maker) -> Iterator[tuple[float, str, Any]]:
-    for time, beacon, distance in zip(
-        log.range_times.tolist(), log.beacons, log.ranges.tolist(), strict=True
-    ):
+    readings = zip(log.range_times.tolist(), log.beacons, log.ranges.tolist(), strict=True)
+    for time, beacon, distance in readings:
         yield time, "ranges", range_message(make, time, log.ids[beacon], distance)
 
 

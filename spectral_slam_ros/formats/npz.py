@@ -3,6 +3,7 @@
 import io
 import zipfile
 import zlib
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
@@ -13,6 +14,7 @@ from spectral_slam_ros.errors import InputError
 from spectral_slam_ros.formats.files import write_bytes
 
 MAX_BYTES = 8_000_000_000  # unpacked
+DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, ValueError, RuntimeError, MemoryError)
 
 
 def read_arrays(file: BinaryIO) -> dict[str, Array]:
@@ -20,21 +22,11 @@ def read_arrays(file: BinaryIO) -> dict[str, Array]:
         with zipfile.ZipFile(file) as archive:
             if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
                 raise InputError(f"the limit is {MAX_BYTES / 1e9:g} GB unpacked")
+            read = partial(np.lib.format.read_array, allow_pickle=False)
             return {
-                name.removesuffix(".npy"): np.lib.format.read_array(
-                    archive.open(name), allow_pickle=False
-                )
-                for name in archive.namelist()
+                name.removesuffix(".npy"): read(archive.open(name)) for name in archive.namelist()
             }
-    except (
-        zipfile.BadZipFile,
-        zlib.error,
-        EOFError,
-        ValueError,
-        NotImplementedError,
-        RuntimeError,
-        MemoryError,
-    ) as error:
+    except DAMAGE as error:
         raise InputError(
             f"not a readable .npz of plain arrays, perhaps truncated ({error})"
         ) from error

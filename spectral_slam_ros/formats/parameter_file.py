@@ -9,9 +9,9 @@ from spectral_slam_ros.formats.files import blaming, read_yaml
 from spectral_slam_ros.settings import Settings, scalar_type
 
 
-def read_parameters(path: Path, *groups: type[Settings]) -> dict[str, Any]:
-    """The values that a file gives to the settings of some groups. Other parameters are ignored."""
-    kinds = {entry.name: scalar_type(entry) for group in groups for entry in fields(group)}
+def read_parameters(path: Path, group: type[Settings]) -> dict[str, Any]:
+    """The values that a file gives to a group of settings. Other parameters are ignored."""
+    kinds = {entry.name: scalar_type(entry) for entry in fields(group)}
     with blaming(path):
         given = _parameters(read_yaml(path))
         if not given:

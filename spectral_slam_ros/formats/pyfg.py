@@ -41,11 +41,8 @@ def read(path: Path) -> tuple[RangeLog, Truth]:
     vertices = np.array([poses[name] for name in chain])
     moves = np.reshape(steps, (-1, 3))
     # Some files stamp every pose 0; their order is then the only clock.
-    times = (
-        vertices[:, 0]
-        if (np.diff(vertices[:, 0]) > 0).all()
-        else np.arange(len(chain), dtype=float)
-    )
+    stamped = (np.diff(vertices[:, 0]) > 0).all()
+    times = vertices[:, 0] if stamped else np.arange(len(chain), dtype=float)
     yaw = np.append(0, np.cumsum(moves[:, 2]))
     odometry = rows(np.append(0, np.cumsum(points(moves) * heading(yaw[:-1]))), yaw)
 
@@ -58,9 +55,8 @@ def read(path: Path) -> tuple[RangeLog, Truth]:
         raise InputError("it has no EDGE_RANGE from a pose to a beacon")
     range_times, ids, ranges = zip(*readings, strict=True)
     beacons = {name: np.array(found[0]) for (name,), found in tables["VERTEX_XY"].items()}
-    return RangeLog.of(range_times, ids, ranges, times, odometry), Truth.of(
-        times, vertices[:, 1:3], beacons
-    )
+    log = RangeLog.of(range_times, ids, ranges, times, odometry)
+    return log, Truth.of(times, vertices[:, 1:3], beacons)
 
 
 def _parse(text: str) -> dict[str, Rows]:

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from spectral_slam_ros.formats.files import staged
-from spectral_slam_ros.formats.map_yaml import MIRROR, save_map
-from spectral_slam_ros.formats.tum import write_trajectory
+from spectral_slam_ros.formats.map_yaml import MIRROR, map_bytes
+from spectral_slam_ros.formats.tum import trajectory_bytes
 from spectral_slam_ros.slam.log import RangeLog, Truth
 from spectral_slam_ros.slam.readings import deviation
 from spectral_slam_ros.slam.scoring import compare
@@ -40,10 +40,9 @@ def summarize(solution: Solution, log: RangeLog, truth: Truth, seconds: float) -
             summary["beacons"][name] |= {"ranges": len(misses), "residual": deviation(misses)}
     if comparison := compare(solution.times, solution.poses, truth):
         fit, summary["position_error"] = comparison
-        shared = solution.beacons.keys() & truth.beacons.keys()
+        surveyed = {name: complex(*position) for name, position in truth.beacons.items()}
         errors = [
-            abs(fit(complex(*solution.beacons[n])) - complex(*truth.beacons[n]))
-            for n in sorted(shared)
+            abs(fit(b.xy) - surveyed[n]) for n, b in beacon_map.beacons.items() if n in surveyed
         ]
         if errors:
             summary["beacon_error"] = float(np.sqrt(np.mean(np.square(errors))))
@@ -53,9 +52,7 @@ def summarize(solution: Solution, log: RangeLog, truth: Truth, seconds: float) -
 def write_results(folder: Path, solution: Solution, summary: dict[str, Any], report: bytes) -> None:
     """Write all four files, or leave the earlier ones as they were."""
     with staged(folder) as scratch:
-        write_trajectory(scratch / "trajectory.tum", solution.times, solution.poses)
-        save_map(scratch / "map.yaml", solution.map)
-        (scratch / "summary.json").write_text(
-            json.dumps(summary, indent=2) + "\n", encoding="utf-8"
-        )
+        (scratch / "trajectory.tum").write_bytes(trajectory_bytes(solution.times, solution.poses))
+        (scratch / "map.yaml").write_bytes(map_bytes(solution.map))
+        (scratch / "summary.json").write_text(json.dumps(summary, indent=2) + "\n", "utf-8")
         (scratch / "report.png").write_bytes(report)

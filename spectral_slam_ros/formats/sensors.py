@@ -7,7 +7,7 @@ import numpy as np
 from spectral_slam_ros.arrays import Array
 from spectral_slam_ros.errors import InputError
 from spectral_slam_ros.formats.adapter import field_reader
-from spectral_slam_ros.formats.images import pixels
+from spectral_slam_ros.formats.images import pixels, read_picture
 from spectral_slam_ros.psr.camera import thumbnail_shape, thumbnails
 from spectral_slam_ros.psr.settings import RobotSettings
 
@@ -23,11 +23,11 @@ class Observer:
     def __init__(self, settings: RobotSettings, image_size: int) -> None:
         self.kinds = (settings.sensor_type,) if settings.sensor_type else IMAGES
         self._fields = [field_reader(path) for path in settings.sensor_fields]
-        self._size = image_size
+        self._size, self._goal_file = image_size, settings.goal_image
 
     def __call__(self, message: Any) -> Array:
         if not self._fields:
-            return self.thumbnail(pixels(message))
+            return self._thumbnail(pixels(message))
         try:
             values = np.array([value for read in self._fields for value in read(message)], float)
         except (AttributeError, TypeError, ValueError) as error:
@@ -36,7 +36,11 @@ class Observer:
             raise InputError("an observation is not finite")
         return values
 
-    def thumbnail(self, image: Array) -> Array:
+    def goal(self) -> Array | None:
+        """The picture of the goal as an observation, if there is one."""
+        return self._thumbnail(read_picture(self._goal_file)) if self._goal_file else None
+
+    def _thumbnail(self, image: Array) -> Array:
         return thumbnails(image[None], thumbnail_shape(image[None], self._size))[0].copy()
 
 

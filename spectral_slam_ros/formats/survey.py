@@ -9,15 +9,12 @@ from spectral_slam_ros.slam.beacon_map import Beacon, BeaconMap
 
 
 def read_survey(path: str | Path) -> BeaconMap:
-    table = Table(Path(path), ["beacon", "x", "y"])
-    names = table.text("beacon")
-    xs = table.numbers("x")
-    ys = table.numbers("y")
-    heights = table.numbers("z") if "z" in table.names else np.full(len(names), np.nan)
+    """Raises `InputError`."""
+    table = Table(Path(path).expanduser(), ["beacon", "x", "y"])
+    heights = table.measures("z") if "z" in table.names else np.full(len(table), np.nan)
+    places = np.column_stack([table.measures("x"), table.measures("y"), heights]).tolist()
     beacons: dict[str, Beacon] = {}
-    for row, (name, x, y, z) in enumerate(
-        zip(names, xs.tolist(), ys.tolist(), heights.tolist(), strict=True)
-    ):
+    for row, (name, (x, y, z)) in enumerate(zip(table.text("beacon"), places, strict=True)):
         if not np.isfinite(x + y) or np.isinf(z):
             raise table.error(row, f"beacon {name} needs a finite position")
         if name in beacons:

@@ -3,9 +3,11 @@
 import csv
 import io
 import re
+from array import array
 from collections.abc import Sequence
 from itertools import islice, pairwise
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -16,7 +18,10 @@ from spectral_slam_ros.formats.files import blaming, read_text
 SEPARATORS = ",;\t| "
 TITLE_ROWS = 50
 NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE)
-SI_UNIT = re.compile(r"\s*[(\[](s|m|rad)[)\]]$")
+# What a header may give in brackets, and how many of it make a second, a metre or a radian.
+UNITS = {"s": 1, "ms": 1e3, "us": 1e6, "µs": 1e6, "ns": 1e9, "m": 1, "cm": 100, "mm": 1e3}
+UNITS |= {"rad": 1, "deg": 180 / np.pi, "°": 180 / np.pi}
+UNIT = re.compile(rf"\s*[(\[]({'|'.join(UNITS)})[)\]]$")
 
 
 class Table:
@@ -27,104 +32,105 @@ class Table:
 
     def __init__(self, path: Path, required: Sequence[str] = ()) -> None:
         self._path = path
+        self._lines = array("q")  # of each row
+        self._cells: list[str] = []  # row after row; a list for each would slow the collector
         with blaming(path):
             lines = io.StringIO(read_text(path))
             try:
-                self._separator, self.names, skipped = (
+                separator, headings, skipped = (
                     _header(lines, required) if required else _any_header(lines)
                 )
-                reader = csv.reader(lines, delimiter=self._separator, skipinitialspace=True)
-                numbered = [
-                    (skipped + reader.line_num, row) for row in reader if "".join(row).strip()
-                ]
+                self.names, self._units = list(map(_name, headings)), list(map(_unit, headings))
+                needed = max(map(self.names.index, required or filter(None, self.names))) + 1
+                self._read(
+                    csv.reader(lines, delimiter=separator, skipinitialspace=True), skipped, needed
+                )
             except csv.Error as error:
                 raise InputError(f"not a readable table ({error})") from error
-            self._lines = [line for line, _ in numbered]
-            self._rows = [row for _, row in numbered]
-            self._check_widths(max(map(self.names.index, required or filter(None, self.names))) + 1)
 
     def __len__(self) -> int:
-        return len(self._rows)
-
-    def values(self, name: str, words: bool = False) -> Array:
-        """A column as integers if it is written so, else as floats or, if allowed, as words."""
-        cells = self.text(name)
-        if all(cell.isdecimal() and len(cell) < 18 for cell in cells):
-            return np.array(cells).astype(int)
-        if words and not any(map(NUMBER.fullmatch, cells)):
-            return np.array(cells)
-        return self.numbers(name, finite=True)
+        return len(self._lines)
 
     def text(self, name: str) -> list[str]:
-        cells = self._cells(name)
+        cells = list(map(str.strip, self._column(name)))
         if not all(cells):
             raise self.error(cells.index(""), f"{name} is empty")
         return cells
 
     def numbers(self, name: str, finite: bool = False) -> Array:
         """A column as floats. An empty cell is NaN."""
-        cells = self._cells(name)
-        joined = "\n".join(cells)
-        if "," in joined and "." in joined:
-            row = next(row for row, cell in enumerate(cells) if "," in cell)
-            raise self.error(
-                row,
-                f"{name} mixes commas ({cells[row]}) and points; remove any thousands separators",
-            )
-        values = np.empty(len(cells))
-        for row, cell in enumerate(cells):
-            try:
-                values[row] = float(cell.replace(",", ".") or "nan")
-            except ValueError:
-                raise self.error(row, f"{name} is {cell!r}, which is not a number") from None
+        cells = self._column(name)
+        try:
+            values = np.fromiter(map(float, cells), float, len(cells))
+        except ValueError:
+            values = self._typed_numbers(name, list(map(str.strip, cells)))
         if finite and not np.isfinite(values).all():
             raise self.error(int(np.argmin(np.isfinite(values))), f"{name} is empty or not finite")
         return values
 
+    def measures(self, name: str) -> Array:
+        """A column in seconds, metres or radians, whichever unit its heading gives."""
+        return self.numbers(name) / UNITS.get(self._units[self.names.index(name)], 1)
+
     def seconds(self, name: str) -> Array:
-        """A column of times. Nanoseconds since 1970 are converted; other units are ambiguous."""
-        times = self.numbers(name)
+        """A column of times. Without a unit, only nanoseconds since 1970 can be told apart."""
+        times = self.measures(name)
         finite = times[np.isfinite(times)]
-        if len(finite) and np.median(finite) > 1e17:
+        early, middle, late = np.quantile(finite if len(finite) else 0, [0.25, 0.5, 0.75])
+        if middle > 1e17:
             return times / 1e9
-        if len(finite) and (
-            np.median(finite) > 1e11 or np.ptp(np.quantile(finite, [0.25, 0.75])) > 1e6
-        ):
-            raise self.error(
-                int(np.nanargmax(times)), f"{name} is too large to be in seconds; convert it"
-            )
+        if middle > 1e11 or late - early > 1e6:
+            cause = f"{name} is too large to be in seconds; give its unit, as in `{name} (ns)`"
+            raise self.error(int(np.nanargmax(times)), cause)
         return times
 
     def error(self, row: int, cause: str) -> InputError:
         return InputError(f"{self._path}: line {self._lines[row]}: {cause}")
 
-    def _cells(self, name: str) -> list[str]:
+    def _read(self, reader: Any, skipped: int, needed: int) -> None:
+        width = len(self.names)
+        for row in reader:
+            if "".join(row).strip():
+                self._lines.append(skipped + reader.line_num)
+                self._cells += row if len(row) == width else self._fitted(row, needed)
+        if not self._lines:
+            raise InputError("there are no rows below the header")
+
+    def _fitted(self, row: list[str], needed: int) -> list[str]:
+        """The latest row at the header's width, if all that it lacks or adds is empty cells."""
+        width = len(self.names)
+        if len(row) < needed:
+            raise self.error(-1, f"only {len(row)} of {width} columns; is the file truncated?")
+        if "".join(row[width:]).strip():
+            cause = f"{len(row)} columns under a header of {width}; are there decimal commas?"
+            raise self.error(-1, cause)
+        return (row + [""] * width)[:width]
+
+    def _column(self, name: str) -> list[str]:
         if self.names.count(name) > 1:
             raise InputError(f"{self._path}: two columns are named {name}")
-        column = self.names.index(name)
-        return [row[column].strip() if column < len(row) else "" for row in self._rows]
+        return self._cells[self.names.index(name) :: len(self.names)]
 
-    def _check_widths(self, needed: int) -> None:
-        if not self._rows:
-            raise InputError("there are no rows below the header")
-        width = len(self.names)
-        for index, row in enumerate(self._rows):
-            if len(row) < needed:
-                raise self.error(
-                    index, f"only {len(row)} of {width} columns; is the file truncated?"
-                )
-            if len(row) > width and "".join(row[width:]).strip():
-                raise self.error(
-                    index,
-                    f"{len(row)} columns under a header of {width}; are there decimal commas?",
-                )
+    def _typed_numbers(self, name: str, cells: list[str]) -> Array:
+        """Cells that may be empty, or have decimal commas."""
+        has_points, values = "." in "".join(cells), np.empty(len(cells))
+        for row, cell in enumerate(cells):
+            if has_points and "," in cell:
+                cause = f"{name} mixes commas ({cell}) and points; remove any thousands separators"
+                raise self.error(row, cause)
+            try:
+                values[row] = float(cell.replace(",", ".") or "nan")
+            except ValueError:
+                raise self.error(row, f"{name} is {cell!r}, which is not a number") from None
+        return values
 
 
 def _header(lines: io.StringIO, required: Sequence[str]) -> tuple[str, list[str], int]:
     for number, line in enumerate(islice(lines, TITLE_ROWS), 1):
         for separator in SEPARATORS:
-            if set(required) <= set(names := _names(line, separator)):
-                return separator, names, number
+            headings = _split(line, separator)
+            if set(required) <= set(map(_name, headings)):
+                return separator, headings, number
     raise InputError(f"no header line names the columns {', '.join(required)}")
 
 
@@ -134,20 +140,25 @@ def _any_header(lines: io.StringIO) -> tuple[str, list[str], int]:
     for number, below in pairwise(filled):
         # A comma comes last, since it may also be a decimal one.
         separator = next((s for s in ";\t|, " if s in top[number].strip()), "\x1f")
-        names = _names(top[number], separator)
-        row = _names(top[below], separator)
+        names = _split(top[number], separator)
+        row = _split(top[below], separator)
         words = not any(map(NUMBER.fullmatch, names))
         only_words = not any(c.isdigit() for line in top[below:] for c in line)
-        if (
-            words
-            and (len(row) > 1 or len(names) == 1)
-            and (only_words or any(map(NUMBER.fullmatch, row)))
-        ):
+        row_follows = only_words or any(map(NUMBER.fullmatch, row))
+        if words and row_follows and (len(row) > 1 or len(names) == 1):
             lines.seek(sum(map(len, top[: number + 1])))
             return separator, names, number + 1
     raise InputError("no header line names the columns")
 
 
-def _names(line: str, separator: str) -> list[str]:
+def _split(line: str, separator: str) -> list[str]:
     cells = next(csv.reader([line.lstrip("# ")], delimiter=separator, skipinitialspace=True), [])
-    return [SI_UNIT.sub("", cell.strip().lower()) for cell in cells]
+    return [cell.strip().lower() for cell in cells]
+
+
+def _name(heading: str) -> str:
+    return UNIT.sub("", heading)
+
+
+def _unit(heading: str) -> str:
+    return "".join(UNIT.findall(heading))

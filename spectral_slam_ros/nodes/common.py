@@ -1,6 +1,6 @@
 """What every node does alike: parameters, timers, and subscriptions that follow the graph."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import fields
 from functools import cache
 from importlib import import_module
@@ -9,14 +9,16 @@ from typing import Any, TypeVar
 from rcl_interfaces.msg import ParameterDescriptor
 from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
+from rclpy.publisher import Publisher
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 
 from spectral_slam_ros.settings import Settings, describe, is_list
 
 Group = TypeVar("Group", bound=Settings)
 
-DEEP = 10_000  # a queue that rides out a stall, even at many times real time
+DEEP = 5000  # a queue that rides out a stall, even at many times real time; Fast DDS holds no more
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+RELIABLE, BEST_EFFORT = ReliabilityPolicy.RELIABLE, ReliabilityPolicy.BEST_EFFORT
 
 
 @cache
@@ -33,7 +35,7 @@ class BaseNode(Node):
     def __init__(self, name: str) -> None:
         super().__init__(name)
         self.finished = False  # set it to end the process
-        self.missing_types: set[str] = set()
+        self._missing_types: set[str] = set()
         self._inlets: dict[str, Any] = {}
 
     def listen(
@@ -43,31 +45,24 @@ class BaseNode(Node):
 
         Call it again from time to time, to follow the publishers.
         """
-        current = self._inlets.get(topic)
-        best_effort = ReliabilityPolicy.BEST_EFFORT
-        offered = {
-            info.qos_profile.reliability for info in self.get_publishers_info_by_topic(topic)
-        }
-        if current and (
-            current.qos_profile.reliability == best_effort or best_effort not in offered
-        ):
+        current, publishers = self._inlets.get(topic), self.get_publishers_info_by_topic(topic)
+        lossy = any(info.qos_profile.reliability == BEST_EFFORT for info in publishers)
+        if current and (current.qos_profile.reliability == BEST_EFFORT or not lossy):
             return
         try:
             message = message_type(kind)
         except (ImportError, AttributeError):
-            self.missing_types.add(kind)
+            self._missing_types.add(kind)
             return
         if current:
             self.destroy_subscription(current)
-        reliability = best_effort if best_effort in offered else ReliabilityPolicy.RELIABLE
-        quality = QoSProfile(depth=depth, reliability=reliability)
+        quality = QoSProfile(depth=depth, reliability=BEST_EFFORT if lossy else RELIABLE)
         self._inlets[topic] = self.create_subscription(message, topic, callback, quality)
 
     def follow(
         self, topic: str, kinds: Sequence[str], callback: Callable[..., None], depth: int = DEEP
     ) -> None:
         """Keep listening to a topic, in whichever of some types its publisher uses."""
-        topic = self.resolve_topic_name(topic)
 
         def look() -> None:
             offered = [info.topic_type for info in self.get_publishers_info_by_topic(topic)]
@@ -87,12 +82,19 @@ class BaseNode(Node):
             )
             default = list(entry.default) if is_list(entry) else entry.default  # type: ignore[arg-type]
             value = self.declare_parameter(entry.name, default, descriptor).value
-            values[entry.name] = (
-                list(value or ())
-                if is_list(entry) and not isinstance(value, str | int | float)
-                else value
-            )
+            if is_list(entry) and not isinstance(value, str | int | float):
+                value = list(value or ())  # rclpy gives an array, or None for an empty list
+            values[entry.name] = value
         return group(**values)
+
+    def import_problems(self) -> list[str]:
+        return [
+            f"cannot import {kind}; source its workspace" for kind in sorted(self._missing_types)
+        ]
+
+    def publishers_of(self, kinds: Mapping[str, Any]) -> dict[str, Publisher]:
+        """A deep queue for each topic, given its type."""
+        return {topic: self.create_publisher(kind, topic, DEEP) for topic, kind in kinds.items()}
 
     def now(self) -> float:
         return float(self.get_clock().now().nanoseconds / 1e9)

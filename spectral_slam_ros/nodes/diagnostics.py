@@ -22,6 +22,11 @@ class Status:
     logged: bool = True
 
 
+def drops(counts: Mapping[str, int]) -> dict[str, int]:
+    """Counts of dropped messages by cause, as a status's values."""
+    return {f"dropped: {cause}": count for cause, count in counts.items()}
+
+
 class Diagnostics:
     def __init__(self, node: BaseNode, report: Callable[[], Iterable[Status]]) -> None:
         self._node, self._report = node, report

@@ -26,55 +26,38 @@ class Lesson:
     learner: OnlineLearner | None = None  # to carry on with
 
 
-def study(experience: Experience, settings: LearnSettings, robot: Robot) -> Lesson | str:
-    try:
-        return lesson_of(learn(experience, settings, robot=robot))
-    except InputError as error:
-        return str(error)
+def study(experience: Experience, settings: LearnSettings, robot: Robot) -> Lesson:
+    return lesson_of(learn(experience, settings, robot=robot))
 
 
 def study_on(
     learner: OnlineLearner | None, steps: Experience, follows: bool, settings: LearnSettings
-) -> Lesson | str:
+) -> Lesson:
     """Take in the steps since the last lesson."""
-    try:
-        if learner:
-            learner.add(steps, follows)
-        learner = learner or OnlineLearner(steps, settings)
-        return replace(lesson_of(learner.model()), learner=learner)
-    except InputError as error:
-        return str(error)
+    if learner:
+        learner.add(steps, follows)
+    learner = learner or OnlineLearner(steps, settings)
+    return replace(lesson_of(learner.model()), learner=learner)
 
 
 def lesson_of(model: Predictor) -> Lesson:
     if not isinstance(model, Plannable):
         return Lesson(model, model_bytes(model))
-    atlas = Atlas.of(model)
-    return Lesson(
-        model,
-        model_bytes(model),
-        atlas,
-        plan(model, PlanSettings(time_limit=0.5)).values(atlas.states),
-    )
+    atlas, policy = Atlas.of(model), plan(model, PlanSettings(time_limit=0.5))
+    return Lesson(model, model_bytes(model), atlas, policy.values(atlas.states))
 
 
-def prepare(file: bytes, settings: PlanSettings, own: Robot) -> tuple[Policy, Robot] | str:
+def prepare(file: bytes, settings: PlanSettings, own: Robot) -> tuple[Policy, Robot]:
     """A policy, and its model's robot or, if the model names none, the node's own."""
-    try:
-        model = model_from_bytes(file)
-        if not isinstance(model, VisualModel):
-            raise InputError(f"its kind is {model.kind}, and the planner drives by a visual model")
-        robot = model.robot or own
-        if robot.velocities.shape[1:] != (2,) or not robot.step_period > 0:
-            raise InputError("its velocities or its step period are damaged")
-        if len(robot.velocities) < model.choices or (
-            robot is own and len(robot.velocities) > model.choices
-        ):
-            raise InputError(
-                f"it has {model.choices} actions, for {len(robot.velocities)} velocities"
-            )
-        if model.linear.reward_range[1] <= 0:
-            raise InputError("it has never seen a reward; show the robot its goal")
-        return plan(model, settings), robot
-    except InputError as error:
-        return str(error)
+    model = model_from_bytes(file)
+    if not isinstance(model, VisualModel):
+        raise InputError(f"its kind is {model.kind}, and the planner drives by a visual model")
+    robot = model.robot or own
+    if robot.velocities.shape[1:] != (2,) or not robot.step_period > 0:
+        raise InputError("its velocities or its step period are damaged")
+    untried = len(robot.velocities) - model.choices
+    if untried < 0 or (untried and robot is own):
+        raise InputError(f"it has {model.choices} actions, for {len(robot.velocities)} velocities")
+    if model.linear.reward_range[1] <= 0:
+        raise InputError("it has never seen a reward; show the robot its goal")
+    return plan(model, settings), robot

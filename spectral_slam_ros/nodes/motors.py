@@ -17,9 +17,8 @@ GRACE = 0.03  # seconds
 class Motors:
     def __init__(self, node: BaseNode, settings: PlannerSettings, topic: str) -> None:
         self._node, self._settings = node, settings
-        self._publisher = node.create_publisher(
-            TwistStamped if settings.stamped else Twist, topic, 10
-        )
+        kind = TwistStamped if settings.stamped else Twist
+        self._publisher = node.create_publisher(kind, topic, 10)
         self.command: tuple[float, float] | None = None  # None while it leaves the robot to others
         self.vetoed = False  # whether forward motion was refused since the last `drive`
         self._bumper = self._near = False
@@ -36,18 +35,14 @@ class Motors:
 
     @property
     def laser_lost(self) -> bool:
-        return (
-            self._scanned is not None
-            and time.monotonic() - self._scanned > self._settings.sensor_timeout
-        )
+        timeout = self._settings.sensor_timeout
+        return self._scanned is not None and time.monotonic() - self._scanned > timeout
 
     def drive(self, ahead: float, turn: float) -> None:
         most, most_turn = self._settings.max_speed, self._settings.max_turn_rate
         self.vetoed = ahead > 0 and (self._bumper or self._near)
-        self.command = (
-            0.0 if self.vetoed else max(-most, min(most, ahead)),
-            max(-most_turn, min(most_turn, turn)),
-        )
+        ahead = 0.0 if self.vetoed else max(-most, min(most, ahead))
+        self.command = ahead, max(-most_turn, min(most_turn, turn))
         self._publish(*self.command)
 
     def stop(self) -> None:
@@ -61,20 +56,17 @@ class Motors:
             self._publish(*self.command)
 
     def _on_bumper(self, message: Any) -> None:
-        self._bumper, self._alarmed = (
-            message.data,
-            self._alarmed if self._bumper else time.monotonic(),
-        )
+        if not self._bumper:
+            self._alarmed = time.monotonic()
+        self._bumper = message.data
 
     def _on_scan(self, scan: Any) -> None:
         ranges = np.asarray(scan.ranges)
-        ahead = np.cos(scan.angle_min + scan.angle_increment * np.arange(len(ranges))) >= math.cos(
-            self._settings.stop_angle
-        )
+        angles = scan.angle_min + scan.angle_increment * np.arange(len(ranges))
+        ahead = np.cos(angles) >= math.cos(self._settings.stop_angle)
         # REP 117: minus infinity is too near to measure. Zero and NaN are no reading.
-        near = (
-            (ranges > 0) & (ranges >= scan.range_min) & (ranges < self._settings.stop_distance)
-        ) | (ranges == -np.inf)
+        measured = (ranges > 0) & (ranges >= scan.range_min)
+        near = (measured & (ranges < self._settings.stop_distance)) | (ranges == -np.inf)
         self._near = bool((near & ahead).any())
         self._scanned = time.monotonic()
 

@@ -14,10 +14,10 @@ from std_srvs.srv import SetBool
 from spectral_slam_ros.arrays import Array
 from spectral_slam_ros.errors import InputError
 from spectral_slam_ros.formats import sensors
-from spectral_slam_ros.formats.adapter import stamp_of
 from spectral_slam_ros.formats.images import pixels
+from spectral_slam_ros.formats.messages import stamp_of
 from spectral_slam_ros.nodes.common import LATCHED, BaseNode
-from spectral_slam_ros.nodes.diagnostics import ERROR, OK, WARN, Diagnostics, Status
+from spectral_slam_ros.nodes.diagnostics import ERROR, OK, WARN, Diagnostics, Status, drops
 from spectral_slam_ros.nodes.lessons import prepare
 from spectral_slam_ros.nodes.motors import Motors
 from spectral_slam_ros.nodes.settings import PlannerSettings
@@ -49,8 +49,7 @@ class Planner(BaseNode):
         self._step, self._stamp, self._seen, self._reward = 0, -math.inf, -math.inf, 0.0
         self._dropped = Counter[str]()
 
-        # Subscribed in this order, a reward and a bump are handled before the frame that came with
-        # them.
+        # In this order, a reward and a bump are handled before the frame that came with them.
         self.follow(body.reward_topic, [sensors.REWARD], self._on_reward, 10)
         self._motors = Motors(self, self._settings, body.command_topic)
         self.follow(body.image_topic, sensors.IMAGES, self._on_image, 1)
@@ -142,12 +141,10 @@ class Planner(BaseNode):
         self._agent = Agent(policy)
         limits = [self._settings.max_speed, self._settings.max_turn_rate]
         clipped = (abs(self._robot.velocities) > limits).any()
-        about = policy.model.summary() + "; its speeds are over the limits, and are cut" * bool(
-            clipped
-        )
-        self._model_status = Status(
-            "model", WARN if clipped else OK, about, {"value": policy.value()}
-        )
+        level, about = OK, policy.model.summary()
+        if clipped:
+            level, about = WARN, f"{about}; its speeds are over the limits, and are cut"
+        self._model_status = Status("model", level, about, {"value": policy.value()})
 
     def _on_enable(self, request: SetBool.Request, response: SetBool.Response) -> SetBool.Response:
         self._enabled, self._reward = request.data, 0.0
@@ -159,24 +156,16 @@ class Planner(BaseNode):
     def _on_explore(self, request: SetBool.Request, response: SetBool.Response) -> SetBool.Response:
         self._exploring, self._explored = request.data, 0
         response.success = True
-        response.message = (
-            "exploring" if request.data else "following the policy"
-        ) + ", once enabled" * (not self._enabled)
+        mode = "exploring" if request.data else "following the policy"
+        response.message = mode if self._enabled else f"{mode}, once enabled"
         return response
 
     def _report(self) -> Iterator[Status]:
-        values = {
-            "explored": self._explored,
-            **{f"dropped: {cause}": n for cause, n in self._dropped.items()},
-        }
         if self._motors.command:
-            yield Status(
-                "driver", OK, "exploring" if self._exploring else "driving to the goal", values
-            )
+            level, doing = OK, "exploring" if self._exploring else "driving to the goal"
         else:
-            yield Status(
-                "driver", WARN if self._enabled else OK, f"stopped: {self._idle_because}", values
-            )
+            level, doing = WARN if self._enabled else OK, f"stopped: {self._idle_because}"
+        yield Status("driver", level, doing, {"explored": self._explored, **drops(self._dropped)})
         yield self._model_status
 
 

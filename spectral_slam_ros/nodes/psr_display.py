@@ -8,7 +8,7 @@ from std_msgs.msg import ColorRGBA, Float64MultiArray
 from visualization_msgs.msg import Marker, MarkerArray
 
 from spectral_slam_ros.nodes.common import LATCHED, BaseNode
-from spectral_slam_ros.nodes.drawing import WHITE, image_message, marker, replacing
+from spectral_slam_ros.nodes.drawing import RED, WHITE, image_message, marker, replacing
 from spectral_slam_ros.nodes.lessons import Lesson
 from spectral_slam_ros.psr.experience import Experience
 
@@ -25,14 +25,13 @@ class PsrDisplay:
 
     @property
     def wanted(self) -> bool:
-        return bool(self._lesson) and any(
-            p.get_subscription_count() for p in (self._image, self._vector, self._here)
-        )
+        outlets = self._image, self._vector, self._here
+        return bool(self._lesson) and any(outlet.get_subscription_count() for outlet in outlets)
 
     def show_lesson(self, lesson: Lesson) -> None:
         self._lesson = lesson
         if lesson.atlas and lesson.values is not None:
-            cloud = marker(FRAME, "states", 0, Marker.SPHERE_LIST, CENTRE, (SIZE / 8,) * 3, WHITE)
+            cloud = marker("states", Marker.SPHERE_LIST, CENTRE, (SIZE / 8,) * 3, WHITE)
             shades = viridis(
                 (lesson.values - lesson.values.min()) / (np.ptp(lesson.values) + 1e-12)
             )
@@ -40,7 +39,7 @@ class PsrDisplay:
                 Point(x=x, y=y, z=z) for x, y, z in (SIZE * lesson.atlas.points).tolist()
             ]
             cloud.colors = [ColorRGBA(r=r, g=g, b=b, a=a) for r, g, b, a in shades.tolist()]
-            self._space.publish(replacing([cloud]))
+            self._space.publish(replacing(FRAME, [cloud]))
 
     def show_steps(self, recent: Experience, stamp: float) -> None:
         """The last step's observation, as the model predicted it from those before."""
@@ -54,15 +53,6 @@ class PsrDisplay:
             self._vector.publish(Float64MultiArray(data=np.ravel(expected).tolist()))
         if atlas:
             x, y, z = SIZE * atlas.project(state)[0]
-            self._here.publish(
-                marker(
-                    FRAME,
-                    "state",
-                    0,
-                    Marker.SPHERE,
-                    CENTRE + complex(x, y),
-                    (SIZE / 3,) * 3,
-                    (1.0, 0.2, 0.2),
-                    z=z,
-                )
-            )
+            dot = marker("state", Marker.SPHERE, CENTRE + complex(x, y), (SIZE / 3,) * 3, RED, z=z)
+            dot.header.frame_id = FRAME
+            self._here.publish(dot)

@@ -11,10 +11,9 @@ from std_srvs.srv import Trigger
 
 from spectral_slam_ros.errors import InputError
 from spectral_slam_ros.formats.archive import model_from_bytes
-from spectral_slam_ros.formats.images import read_picture
 from spectral_slam_ros.formats.store import Store
 from spectral_slam_ros.nodes.common import LATCHED, BaseNode
-from spectral_slam_ros.nodes.diagnostics import ERROR, OK, WARN, Diagnostics, Status
+from spectral_slam_ros.nodes.diagnostics import ERROR, OK, WARN, Diagnostics, Status, drops
 from spectral_slam_ros.nodes.lessons import Lesson, lesson_of, study, study_on
 from spectral_slam_ros.nodes.psr_display import PsrDisplay
 from spectral_slam_ros.nodes.recorder import Recorder
@@ -38,12 +37,7 @@ class PsrLearner(BaseNode):
         self._learning = self.declare(LearnSettings)
         self._body = body = self.declare(RobotSettings)
         self._recorder = Recorder(self, body, self._learning.image_size, self._settings.max_steps)
-        goal = (
-            self._recorder.observer.thumbnail(read_picture(body.goal_image))
-            if body.goal_image
-            else None
-        )
-        self._robot = Robot.of(body, goal)
+        self._robot = Robot.of(body, self._recorder.observer.goal())
         self._store = Store(self._settings.model_file, "psr_learner/model.npz")
         self._status = Status("model", WARN, "none yet")
         self._online: OnlineLearner | None = None
@@ -82,7 +76,7 @@ class PsrLearner(BaseNode):
                 self._adopt(str(error))
             self._asked, self._studied = False, count
 
-    def _job(self, fresh: int) -> Callable[[], Lesson | str]:
+    def _job(self, fresh: int) -> Callable[[], Lesson]:
         steps = self._recorder.cutter.steps
         if self._learning.model != "online":
             return partial(study, self._experience(len(steps)), self._learning, self._robot)
@@ -136,16 +130,11 @@ class PsrLearner(BaseNode):
 
     def _report(self) -> Iterator[Status]:
         recorder = self._recorder
-        silent = [
-            topic
-            for topic in (self._body.image_topic, self._body.command_topic)
-            if not recorder.heard[topic]
-        ]
-        problems = [f"{topic} is silent" for topic in silent] + [
-            f"cannot import {kind}" for kind in self.missing_types
-        ]
+        topics = self._body.image_topic, self._body.command_topic
+        problems = [f"{topic} is silent" for topic in topics if not recorder.heard[topic]]
+        problems += self.import_problems()
         values = {"steps": recorder.cutter.count, "learning": not self._worker.idle}
-        values |= {f"dropped: {cause}": count for cause, count in recorder.dropped.items()}
+        values |= drops(recorder.dropped)
         yield Status("inputs", WARN if problems else OK, "; ".join(problems) or "recording", values)
         yield self._status
 

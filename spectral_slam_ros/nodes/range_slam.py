@@ -34,12 +34,10 @@ class RangeSlam(BaseNode):
         self._store = MapStore(settings.map_file_name)
         self._survey = read_survey(settings.beacons_file) if settings.beacons_file else BeaconMap()
         saved = self._store.load(required=localize)
-        self._tracker = Tracker(
-            self.declare(SlamSettings), saved if saved.beacons else self._survey, localize
-        )
-        self._map_status = Status(
-            "map", OK, f"loaded {settings.map_file_name}" if saved.beacons else "not saved yet"
-        )
+        known = saved if saved.beacons else self._survey
+        self._tracker = Tracker(self.declare(SlamSettings), known, localize)
+        about = f"loaded {settings.map_file_name}" if saved.beacons else "not saved yet"
+        self._map_status = Status("map", OK, about)
         self._valid_until = 0.0  # the stamp of the latest transform
 
         self._pose = self.create_publisher(PoseWithCovarianceStamped, "~/pose", 1000)
@@ -100,16 +98,8 @@ class RangeSlam(BaseNode):
         stamp = max(self._sources.odometry_time(), odometry.time) + settings.transform_timeout
         if stamp > 0:
             self._valid_until = stamp
-            self._tf.publish(
-                transform(
-                    make,
-                    stamp,
-                    settings.map_frame,
-                    settings.odom_frame,
-                    correction.shift,
-                    correction.turn,
-                )
-            )
+            frames = settings.map_frame, settings.odom_frame
+            self._tf.publish(transform(make, stamp, *frames, correction.shift, correction.turn))
 
     def _save(self) -> bool:
         if self._tracker.localize or self._tracker.belief is None:

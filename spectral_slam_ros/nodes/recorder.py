@@ -3,7 +3,8 @@
 import heapq
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from itertools import count
 from typing import Any
@@ -13,15 +14,15 @@ from rclpy.subscription import Subscription
 from spectral_slam_ros.arrays import Array
 from spectral_slam_ros.errors import InputError
 from spectral_slam_ros.formats import sensors
-from spectral_slam_ros.formats.adapter import stamp_of
-from spectral_slam_ros.nodes.common import BaseNode
+from spectral_slam_ros.formats.messages import stamp_of
+from spectral_slam_ros.nodes.common import DEEP, BaseNode
 from spectral_slam_ros.psr.settings import RobotSettings
 from spectral_slam_ros.psr.steps import StepCutter
 
 SETTLE = 0.2  # seconds that a message waits for those that were sent before it
-HAS_SENDING_TIME = hasattr(
-    Subscription, "CallbackType"
-)  # from Iron on; on Humble, arrival stands in
+HAS_SENDING_TIME = hasattr(Subscription, "CallbackType")  # on Humble, the arrival stands in
+
+Entry = Callable[[], None]  # gives one message to the cutter
 
 
 class Recorder:
@@ -34,14 +35,10 @@ class Recorder:
         self.dropped = Counter[str]()
         self.latest: Array | None = None  # observation
         self.heard = Counter[str]()
-        self._waiting: list[tuple[float, int, float, Callable[[], None]]] = []
+        self._waiting: list[tuple[float, int, float, Entry]] = []  # sent, order, arrived
         self._order = count()
-        self._follow(
-            settings.image_topic,
-            self.observer.kinds,
-            self._frame,
-            10_000 if settings.sensor_type else 300,
-        )
+        depth = DEEP if settings.sensor_type else 300  # images are large
+        self._follow(settings.image_topic, self.observer.kinds, self._frame, depth)
         self._follow(settings.command_topic, sensors.COMMANDS, self._command)
         self._follow(settings.reward_topic, [sensors.REWARD], self._reward)
         for topic in sensors.COLLISION_TOPICS:
@@ -51,22 +48,21 @@ class Recorder:
     def release(self, settle: float = SETTLE) -> None:
         waiting, due = self._waiting, time.monotonic() - settle
         while waiting and waiting[0][2] <= due:
-            self._guarded(heapq.heappop(waiting)[3])
+            with self._counting_drops():
+                heapq.heappop(waiting)[3]()
 
     def _follow(
         self,
         topic: str,
-        kinds: Any,
-        read: Callable[[Any, float], Callable[[], None]],
-        depth: int = 10_000,
+        kinds: Sequence[str],
+        read: Callable[[Any, float], Entry],
+        depth: int = DEEP,
     ) -> None:
         def receive(message: Any, sent: float) -> None:
             self.heard[topic] += 1
-            self._guarded(
-                lambda: heapq.heappush(
-                    self._waiting, (sent, next(self._order), time.monotonic(), read(message, sent))
-                )
-            )
+            with self._counting_drops():
+                entry = read(message, sent)
+                heapq.heappush(self._waiting, (sent, next(self._order), time.monotonic(), entry))
 
         if HAS_SENDING_TIME:
             self._node.follow(
@@ -75,23 +71,23 @@ class Recorder:
         else:
             self._node.follow(topic, kinds, lambda m: receive(m, time.time()), depth)
 
-    def _guarded(self, work: Callable[[], None]) -> None:
+    @contextmanager
+    def _counting_drops(self) -> Iterator[None]:
         try:
-            work()
+            yield
         except InputError as error:
             self.dropped[str(error)] += 1
 
-    def _frame(self, message: Any, sent: float) -> Callable[[], None]:
+    def _frame(self, message: Any, sent: float) -> Entry:
         self.latest = self.observer(message)
-        return partial(
-            self.cutter.add_frame, sent, stamp_of(message) or self._node.now(), self.latest
-        )
+        stamp = stamp_of(message) or self._node.now()
+        return partial(self.cutter.add_frame, sent, stamp, self.latest)
 
-    def _command(self, message: Any, _: float) -> Callable[[], None]:
+    def _command(self, message: Any, _: float) -> Entry:
         return partial(self.cutter.add_command, *sensors.velocity(message))
 
-    def _reward(self, message: Any, sent: float) -> Callable[[], None]:
+    def _reward(self, message: Any, sent: float) -> Entry:
         return partial(self.cutter.add_outcome, sent, reward=message.data)
 
-    def _collision(self, message: Any, sent: float) -> Callable[[], None]:
+    def _collision(self, message: Any, sent: float) -> Entry:
         return partial(self.cutter.add_outcome, sent, blocked=message.data)

@@ -11,7 +11,8 @@ from rclpy.publisher import Publisher
 from visualization_msgs.msg import MarkerArray
 
 from spectral_slam_ros.nodes.common import LATCHED, BaseNode
-from spectral_slam_ros.nodes.drawing import PathDrawer, beacon_markers, range_circles
+from spectral_slam_ros.nodes.drawing import PathDrawer
+from spectral_slam_ros.nodes.slam_markers import beacon_markers, range_circles
 from spectral_slam_ros.slam.tracker import Tracker
 
 MOST_CIRCLES = 8
@@ -64,14 +65,11 @@ class SlamDisplay:
         belief, intake = self._tracker.belief, self._tracker.intake
         if not belief or not intake.reported or not self._is_due(self._circles, intake.reported):
             return
-        latest = sorted(
-            ((t, b, r) for b, (t, r) in intake.latest.items() if belief.is_mapped(b)), reverse=True
-        )
+        latest = [(t, b, r) for b, (t, r) in intake.latest.items() if belief.is_mapped(b)]
+        latest.sort(reverse=True)
         recent = [(b, r) for t, b, r in latest[:MOST_CIRCLES] if t > intake.reported.time - FRESH]
         beacons = np.array([b for b, _ in recent], int)
         ranges = np.array([r for _, r in recent])
         centres = belief.parameters.xy[beacons]
         radii = belief.parameters.flat_ranges(beacons, ranges)
-        self._circles.publish(
-            range_circles(self._frame, list(zip(centres.tolist(), radii.tolist(), strict=True)))
-        )
+        self._circles.publish(range_circles(self._frame, centres, radii))

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import asdict
 
-from spectral_slam_ros.nodes.diagnostics import ERROR, OK, WARN, Status
+from spectral_slam_ros.nodes.diagnostics import ERROR, OK, WARN, Status, drops
 from spectral_slam_ros.nodes.settings import RangeSlamSettings
 from spectral_slam_ros.nodes.sources import Sources
 from spectral_slam_ros.slam.beacon_map import BeaconMap
@@ -27,7 +27,7 @@ def input_status(sources: Sources, tracker: Tracker, settings: RangeSlamSettings
         "ranges": sources.ranges.count,
         "odometry resets": tracker.intake.resets,
     }
-    values |= {f"dropped: {cause}": count for cause, count in tracker.dropped.items()}
+    values |= drops(tracker.dropped)
     return Status("inputs", level, "; ".join(problems) or "odometry and ranges arrive", values)
 
 
@@ -41,19 +41,14 @@ def tracker_statuses(tracker: Tracker) -> Iterator[Status]:
             "solutions": tracker.solutions,
             "beacons": len(beacon_map.beacons),
             "range noise": belief.noise.range,
-        }
-        values |= {
             "scale_ratio": calibration.scale_ratio,
             **asdict(calibration),
             "last solve": tracker.waiting_for or "ok",
         }
-        lost = tracker.lost_since is not None
-        yield Status(
-            "tracker",
-            WARN if lost else OK,
-            "lost: searching the map" if lost else "tracking",
-            values,
-        )
+        if tracker.lost_since is None:
+            yield Status("tracker", OK, "tracking", values)
+        else:
+            yield Status("tracker", WARN, "lost: searching the map", values)
     for name, index in tracker.intake.index.items():
         yield _beacon_status(tracker, beacon_map, name, index)
 

@@ -9,11 +9,11 @@ from typing import Any
 
 from spectral_slam_ros.errors import InputError
 from spectral_slam_ros.formats.adapter import Adapter
+from spectral_slam_ros.formats.messages import ODOMETRY
 from spectral_slam_ros.formats.source_settings import SourceSettings
 from spectral_slam_ros.nodes.common import BaseNode
 from spectral_slam_ros.slam.intake import LEAP_AHEAD
 
-ODOMETRY = "nav_msgs/msg/Odometry"
 SILENT_AFTER = 3.0  # seconds, or three of the topic's own periods if that is longer
 APART = 5.0  # seconds between two clocks that should be one
 
@@ -34,9 +34,8 @@ class Stream:
 
     @property
     def silent(self) -> bool:
-        return not self.count or time.monotonic() - self.arrival > max(
-            SILENT_AFTER, 3 * self.period
-        )
+        patience = max(SILENT_AFTER, 3 * self.period)
+        return not self.count or time.monotonic() - self.arrival > patience
 
 
 class Sources:
@@ -51,7 +50,7 @@ class Sources:
         self._on_odometry, self._on_range = on_odometry, on_range
         settings = node.declare(SourceSettings)
         self._adapter = Adapter(settings, node.resolve_topic_name, dropped)
-        self._odom_topic = node.resolve_topic_name(settings.odom_topic or "odom")
+        self._odom_topic = settings.odom_topic or "odom"
         self.odometry, self.ranges = Stream(), Stream()
         self._lead = 0.0  # of the latest range over the odometry at its arrival
         self.frames = ("", "")  # those that the odometry names
@@ -60,12 +59,10 @@ class Sources:
 
     def problems(self) -> list[str]:
         adapter, odometry, ranges = self._adapter, self.odometry, self.ranges
-        found = [
-            f"cannot import {kind}; source its workspace"
-            for kind in sorted(self._node.missing_types)
-        ]
+        found = self._node.import_problems()
         if odometry.silent:
-            found.append(f"{self._odom_topic} is silent: no {ODOMETRY}")
+            topic = self._node.resolve_topic_name(self._odom_topic)
+            found.append(f"{topic} is silent: no {ODOMETRY}")
         if ranges.silent:
             found.append(
                 f"{', '.join(adapter.patterns)} is silent: "
@@ -76,10 +73,9 @@ class Sources:
         if not odometry.silent and abs(adapter.clock_offset) > APART:
             found.append(
                 f"mixed clocks: the odometry is stamped {adapter.clock_offset:+.1f} s from this "
-                "node's time; "
-                "check use_sim_time"
+                "node's time; check use_sim_time"
             )
-        return found + [adapter.tag_problem] * bool(adapter.tag_problem)
+        return [*found, adapter.tag_problem] if adapter.tag_problem else found
 
     def odometry_time(self) -> float:
         """The present, on the odometry's clock."""
@@ -94,7 +90,8 @@ class Sources:
             topics |= {topic: [full] for topic in adapter.plain_topics}
         for topic, kinds in topics.items():
             if adapter.has_type(kinds[0]) and (named := adapter.match(topic)) is not None:
-                self._node.listen(topic, kinds[0], partial(self._receive_ranges, topic, named))
+                name = adapter.plain_topics.get(topic, topic)  # as given, or it is remapped twice
+                self._node.listen(name, kinds[0], partial(self._receive_ranges, topic, named))
 
     def _receive_odometry(self, message: Any) -> None:
         odometry = self._adapter.odometry(message, self._node.now())

@@ -8,6 +8,8 @@ from contextlib import suppress
 from multiprocessing.connection import Connection
 from typing import Any
 
+from spectral_slam_ros.errors import InputError
+
 
 class Worker:
     """Runs one job at a time. A job that fails or dies gives a string that says why."""
@@ -59,6 +61,8 @@ def _serve(pipe: Connection) -> None:
             job = pipe.recv()
             try:
                 result = job()
+            except InputError as error:
+                result = str(error)
             except Exception as error:
                 traceback.print_exc()
                 result = f"the background job failed: {error!r}"

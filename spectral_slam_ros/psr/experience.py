@@ -1,6 +1,7 @@
 """What a robot did and saw."""
 
-from dataclasses import dataclass, fields, replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -11,6 +12,7 @@ from spectral_slam_ros.arrays import Array
 from spectral_slam_ros.errors import InputError
 
 MAX_ACTIONS = 1000
+ARRAYS = ("observations", "actions", "rewards", "episode_starts", "action_probabilities")
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,7 @@ class Experience:
     rewards: Array  # (T,)
     episode_starts: Array  # (T,) booleans
     action_probabilities: Array  # (T,) with which the policy chose each action
+    columns: tuple[str, ...] = ()  # a table's names for the observation's and action's entries
 
     @staticmethod
     def of(
@@ -68,12 +71,9 @@ class Experience:
 
     def __getitem__(self, steps: slice | Array) -> "Experience":
         """Some steps, in order. An episode starts wherever one was skipped."""
-        starts = self.episode_starts[steps] | (
-            np.diff(np.arange(len(self))[steps], prepend=-2) != 1
-        )
-        arrays = self.observations, self.actions, self.rewards
-        observations, actions, rewards = (array[steps] for array in arrays)
-        return Experience(observations, actions, rewards, starts, self.action_probabilities[steps])
+        some = self._with(lambda name: getattr(self, name)[steps])
+        skipped = np.diff(np.arange(len(self))[steps], prepend=-2) != 1
+        return replace(some, episode_starts=some.episode_starts | skipped)
 
     @property
     def choices(self) -> int:
@@ -109,10 +109,9 @@ class Experience:
 
     def then(self, later: "Experience", follows: bool) -> "Experience":
         """These steps, then others, which may carry on the last episode."""
-        arrays = [
-            np.concatenate([getattr(self, f.name), getattr(later, f.name)]) for f in fields(self)
-        ]
-        joined = Experience(*arrays)
+        joined = self._with(
+            lambda name: np.concatenate([getattr(self, name), getattr(later, name)])
+        )
         joined.episode_starts[len(self)] = not follows
         return joined
 
@@ -126,6 +125,9 @@ class Experience:
         if self.age[cut] < cut // 2:
             cut -= int(self.age[cut])
         return self[:cut], self[cut:]
+
+    def _with(self, array_named: Callable[[str], Any]) -> "Experience":
+        return replace(self, **{name: array_named(name) for name in ARRAYS})
 
 
 def _require_numbers(name: str, array: Array) -> None:

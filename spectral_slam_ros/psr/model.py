@@ -122,11 +122,11 @@ class Predictor(ABC):
         """The actions, if they are of the kind that the model was learned with."""
         if not self.choices:
             return actions.reshape(len(actions), -1).astype(float)
-        if actions.ndim > 1 or actions.dtype.kind not in "iu":
+        if actions.size != len(actions) or (actions % 1).any():
             raise InputError("the model takes integer choices as actions, not continuous ones")
         if not 0 <= actions.min() <= actions.max() < self.choices:
             raise InputError(f"the model knows the actions 0 to {self.choices - 1} only")
-        return actions
+        return actions.ravel().astype(int, copy=False)
 
 
 @dataclass(frozen=True)

@@ -68,6 +68,7 @@ class OnlineLearner:
 
         With `follows`, the first carries on the last one's episode.
         """
+        self._signals.require_order(steps.columns)
         for part in batches(len(steps), self._block):
             goes_on = not steps.episode_starts[part.start] if part.start else follows
             self._recent = self._recent.then(steps[part], goes_on)

@@ -25,6 +25,7 @@ class Signals:
     choices: int
     action_scale: Projection
     alphabet: Alphabet | None = None
+    columns: Array | None = None  # their names, if it was learned from a table
 
     @staticmethod
     def fit(experience: Experience, settings: LearnSettings) -> "Signals":
@@ -46,13 +47,20 @@ class Signals:
         actions = _columns(experience.actions, experience.choices)
         backward = np.linalg.pinv(forward.axes, 1e-12)
         return Signals(
-            np.array(shape, int),
-            forward,
-            backward,
-            experience.choices,
-            _standard(actions),
-            alphabet,
+            shape=np.array(shape, int),
+            forward=forward,
+            backward=backward,
+            choices=experience.choices,
+            action_scale=_standard(actions),
+            alphabet=alphabet,
+            columns=np.array(experience.columns) if experience.columns else None,
         )
+
+    def require_order(self, columns: tuple[str, ...]) -> None:
+        """Refuse a table that has a known column in another place, which would mix them up."""
+        known = [] if self.columns is None else self.columns.tolist()
+        if any(name in known and known.index(name) != place for place, name in enumerate(columns)):
+            raise InputError(f"the model needs the columns in the order {', '.join(known)}")
 
     def observations(self, seen: Array) -> Array:
         return self.forward(_flat(seen, tuple(self.shape), self.alphabet))
@@ -83,6 +91,10 @@ class VectorModel(Predictor):
     @property
     def choices(self) -> int:
         return self.signals.choices
+
+    def filter(self, experience: Experience) -> Array:
+        self.signals.require_order(experience.columns)
+        return super().filter(experience)
 
     def encode(self, observations: Array, rewards: Array) -> Array:
         return self.signals.observations(observations)

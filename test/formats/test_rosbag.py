@@ -1,6 +1,7 @@
 import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 
 import numpy as np
 import pytest
@@ -10,8 +11,8 @@ from rosbags.rosbag2 import Writer
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
 from spectral_slam_ros import InputError, SourceSettings, read_log, read_truth
+from spectral_slam_ros.formats.bag_writer import blank, write_bag
 from spectral_slam_ros.formats.parameter_file import driver_preset, read_parameters
-from spectral_slam_ros.formats.rosbag_writer import blank, write_bag
 
 
 @pytest.fixture
@@ -37,6 +38,21 @@ def strip_definitions(bag):
         database.execute("DELETE FROM message_definitions")
         database.execute("UPDATE schema SET schema_version = 3")
     database.close()
+
+
+def add_topic(bag, encoding, definition, digest):
+    kind = "other/msg/Thing"
+    with closing(sqlite3.connect(next(bag.glob("*.db3")))) as database, database:
+        database.execute(
+            "INSERT INTO topics VALUES (99, '/other', ?, 'cdr', '', ?)", [kind, digest]
+        )
+        row = kind, encoding, definition, digest
+        database.execute("INSERT INTO message_definitions VALUES (99, ?, ?, ?, ?)", row)
+    metadata = yaml.safe_load((bag / "metadata.yaml").read_text())
+    topics = metadata["rosbag2_bagfile_information"]["topics_with_message_count"]
+    about = {"name": "/other", "type": kind, "type_description_hash": digest}
+    topics.append({"message_count": 0, "topic_metadata": topics[0]["topic_metadata"] | about})
+    (bag / "metadata.yaml").write_text(yaml.safe_dump(metadata))
 
 
 def test_round_trip(bag, world):
@@ -158,3 +174,31 @@ def test_the_tiers_bags(data):
     )
     assert len(bots.ids) == 7 and len(bots.odometry) > 150
     assert abs(bots.range_times[0] - bots.odometry_times[0]) < 5
+
+
+@pytest.mark.parametrize(
+    ("definition", "digest"),
+    [("char data", "RIHS01_" + "a" * 64), ("=" * 80 + "\nSRV: a/srv/B\nPart part\n---\n", "")],
+)
+def test_a_topic_that_is_not_read_needs_no_usable_definition(bag, world, definition, digest):
+    add_topic(bag, "ros2msg", definition, digest)
+    assert_same(read_log(bag), world[0])
+
+
+def test_a_topic_recorded_without_its_definition_is_named_as_the_cause(bag):
+    add_topic(bag, "unknown", "", "")
+    with pytest.raises(InputError, match="ros2 bag convert"):
+        read_log(bag)
+
+
+def test_definitions_in_idl(tmp_path):
+    bag = driver_bag(tmp_path / "bag", "gtec")
+    struct = "struct Ranging { uint16 anchor_id; uint16 tag_id; int32 range; };"
+    idl = "=" * 80 + f"\nIDL: radio/msg/Ranging\nmodule radio {{ module msg {{ {struct} }}; }};\n"
+    with closing(sqlite3.connect(next(bag.glob("*.db3")))) as database, database:
+        database.execute(
+            "UPDATE message_definitions SET encoding = 'ros2idl', encoded_message_definition = ? "
+            "WHERE topic_type = 'radio/msg/Ranging'",
+            [idl],
+        )
+    assert read_log(bag, preset("gtec")).ranges.tolist() == [2.5]

@@ -7,9 +7,9 @@ from rosbags.rosbag2 import Writer
 
 from spectral_slam_ros import InputError, load_model, read_experience
 from spectral_slam_ros.cli.main import main
+from spectral_slam_ros.formats.bag_writer import STORE, blank
 from spectral_slam_ros.formats.images import pixels
 from spectral_slam_ros.formats.messages import set_stamp
-from spectral_slam_ros.formats.rosbag_writer import STORE, blank
 from spectral_slam_ros.psr.settings import RobotSettings
 from spectral_slam_ros.sim.arena import explored
 

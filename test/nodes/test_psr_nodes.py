@@ -150,7 +150,7 @@ def test_a_captured_goal_and_learning_unasked(ros, tmp_path, model_file):
     )
     ros.start("arena", lockstep=True)
     ros.wait(lambda: ros.call("/psr_learner/capture_goal").success)
-    ros.start("planner", "-r", "psr_model:=unused", enabled=True, explore=True, explore_steps=400)
+    ros.start("planner", "-r", "psr_model:=unused", enabled=True, explore=True)
     ros.wait(lambda: "saved" in status(ros, "psr_learner: model")["message"], 60)
     assert load_model(tmp_path / "model-2.npz").robot.goal.shape == (16, 16, 3)
     assert (tmp_path / "model.npz").read_bytes() == model_file

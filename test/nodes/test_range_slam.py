@@ -20,9 +20,9 @@ from tf2_msgs.msg import TFMessage
 from visualization_msgs.msg import MarkerArray
 
 from spectral_slam_ros import World, load_map, position_error, save_map, simulate, track
+from spectral_slam_ros.formats.bag_writer import write_bag
 from spectral_slam_ros.formats.messages import log_messages, stamp_seconds
 from spectral_slam_ros.formats.parameter_file import driver_preset
-from spectral_slam_ros.formats.rosbag_writer import write_bag
 from spectral_slam_ros.nodes.common import DEEP, make
 from tools.harness import trajectory
 

@@ -12,9 +12,9 @@ from rosbags.rosbag2 import Writer
 from rosbags.typesys import Stores, get_typestore
 
 from spectral_slam_ros.errors import InputError
+from spectral_slam_ros.formats.bag_log import TRUE_BEACONS, TRUE_POSE
 from spectral_slam_ros.formats.files import staged
 from spectral_slam_ros.formats.messages import log_messages, nanoseconds, set_header, set_planar
-from spectral_slam_ros.formats.rosbag import TRUE_BEACONS, TRUE_POSE
 from spectral_slam_ros.progress import Tally, quiet
 from spectral_slam_ros.slam.log import RangeLog, Truth
 
