@@ -13,11 +13,11 @@ test: setup
 	tools/run python -m pytest
 
 # All but the nodes, on the Python and the libraries of ROS 2 Humble.
+PYTHON310 ?= python3.10
 test-humble:
-	python3.10 -m venv --clear out/humble
-	touch out/humble/COLCON_IGNORE
-	out/humble/bin/pip install --quiet --editable '.[plaza]' hypothesis pytest \
-		numpy==1.21.5 scipy==1.8.0 matplotlib==3.5.1
+	$(PYTHON310) -m venv --clear out/humble
+	touch out/COLCON_IGNORE
+	out/humble/bin/pip install --quiet --editable '.[plaza]' --requirement tools/humble.txt
 	out/humble/bin/python -m pytest --ignore test/nodes
 
 lint: setup

@@ -1,6 +1,19 @@
 <!-- Range-only SLAM on a robot: odometry and ranges in, map -> odom out. -->
 <launch>
-  <arg name="driver" default="standard" description="A preset from config/drivers"/>
+  <arg name="driver" default="standard" description="A preset from config/drivers">
+    <choice value="bitcraze"/>
+    <choice value="dwm1001"/>
+    <choice value="gtec"/>
+    <choice value="marvelmind"/>
+    <choice value="mrpt"/>
+    <choice value="nooploop_nodeframe2"/>
+    <choice value="nooploop_nodeframe3"/>
+    <choice value="nooploop_tagframe0"/>
+    <choice value="standard"/>
+    <choice value="terabee"/>
+    <choice value="tiers"/>
+    <choice value="tiers_float"/>
+  </arg>
   <arg name="params_file" default="$(find-pkg-share spectral_slam_ros)/config/range_slam.yaml"
        description="Parameters; they overrule the preset and these arguments"/>
   <arg name="mode" default="mapping" description="mapping or localization"/>

@@ -4,7 +4,9 @@ ROS parameters, command-line options and the reference in docs/ all derive from 
 """
 
 import math
+from collections.abc import Iterable, Iterator
 from dataclasses import Field, dataclass, field, fields
+from difflib import get_close_matches
 from typing import Any, get_args, get_origin
 
 from spectral_slam_ros.errors import InputError
@@ -35,7 +37,7 @@ def describe(entry: Field[Any]) -> str:
     """One line: the meaning, then the unit and the allowed values."""
     about = entry.metadata
     low, high = about["within"]
-    limits = f"{low:g} to {high:g}" if math.isfinite(low) else ""
+    limits = f"{low:.10g} to {high:.10g}" if math.isfinite(low) else ""
     notes = ", ".join(filter(None, [about["unit"], limits, " or ".join(about["choices"])]))
     return f"{about['meaning']} ({notes})" if notes else str(about["meaning"])
 
@@ -56,6 +58,14 @@ class Settings:
             object.__setattr__(self, entry.name, value)
 
 
+def misspellings(names: Iterable[str], group: type[Settings]) -> Iterator[str]:
+    """Remarks on names that are nearly the group's. Others may be another group's, or node's."""
+    own = [entry.name for entry in fields(group)]
+    for name in sorted(set(names) - set(own)):
+        for meant in get_close_matches(name.lower(), own, n=1, cutoff=0.9):
+            yield f"{name} is no setting, and is ignored; did you mean {meant}?"
+
+
 def _checked(entry: Field[Any], value: Any) -> Any:
     kind, choices = scalar_type(entry), entry.metadata["choices"]
     if type(value) is int and kind in (float, str):  # YAML reads 2 and a tag id 7 as integers
@@ -66,5 +76,6 @@ def _checked(entry: Field[Any], value: Any) -> Any:
         raise InputError(f"{entry.name} must be {' or '.join(choices)}, not {value!r}")
     low, high = entry.metadata["within"]
     if kind in (int, float) and not (math.isfinite(value) and low <= value <= high):
-        raise InputError(f"{entry.name} must be finite and from {low:g} to {high:g}, not {value}")
+        limits = f" and from {low:.10g} to {high:.10g}" if math.isfinite(low) else ""
+        raise InputError(f"{entry.name} must be finite{limits}, not {value}")
     return value

@@ -1,10 +1,14 @@
 import os
+import sys
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
 from spectral_slam_ros import World, simulate, solve
+
+# For `helpers` and `tools`. Humble's pytest has no `pythonpath` setting.
+sys.path[:0] = [str(Path(__file__).parent), str(Path(__file__).parents[1])]
 
 settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("seeded")

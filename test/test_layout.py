@@ -11,6 +11,7 @@ import pytest
 import yaml
 
 import spectral_slam_ros
+from spectral_slam_ros.settings import misspellings
 from tools import reference
 
 ROOT = Path(__file__).parents[1]
@@ -98,3 +99,22 @@ def test_parameter_files_set_real_parameters():
         assert set(yaml.safe_load(path.read_text())["/**"]["ros__parameters"]) <= parameters_of(
             "range_slam"
         )
+
+
+def test_the_launch_file_offers_every_driver():
+    offered = ElementTree.parse(ROOT / "launch/slam.launch.xml").iterfind("arg[@name='driver']/*")
+    presets = {path.stem for path in (ROOT / "config/drivers").iterdir()}
+    assert {choice.get("value") for choice in offered} == presets
+
+
+def test_no_setting_passes_for_a_misspelling_of_another():
+    names = {entry.name for group in reference.GROUPS for entry in fields(group)}
+    assert not [remark for group in reference.GROUPS for remark in misspellings(names, group)]
+
+
+def test_package_xml_names_every_import():
+    keys = {"PIL": "python3-pil", "rosbags": "python3-rosbags-pip"}
+    declared = {entry.text for entry in ElementTree.parse(ROOT / "package.xml").iter("exec_depend")}
+    used = {top for path in PACKAGE.rglob("*.py") for top, *_ in imports(path)}
+    for name in used - sys.stdlib_module_names - {"spectral_slam_ros"}:
+        assert declared & {name, f"python3-{name}", keys.get(name)}, name

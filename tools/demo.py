@@ -11,6 +11,7 @@ from spectral_slam_ros import Solution, load_map, read_log, read_truth
 from spectral_slam_ros.cli.output import finish
 from spectral_slam_ros.cli.progress import ProgressBar
 from spectral_slam_ros.formats.bag_writer import write_bag
+from spectral_slam_ros.slam.settings import SlamSettings
 from tools.harness import harness, trajectory
 
 
@@ -52,7 +53,8 @@ def main() -> None:
         f"the node received {received['odometry']} of {len(log.odometry)} poses and "
         f"{received['ranges']} of {len(log.ranges)} ranges"
     )
-    finish(options.output, solution, log, truth, time.monotonic() - started, received=received)
+    seconds = time.monotonic() - started
+    finish(options.output, solution, log, truth, seconds, SlamSettings(), received=received)
 
 
 if __name__ == "__main__":

@@ -1,10 +1,12 @@
 """The two kinds of input, LOG and EXPERIENCE: their options, and reading them."""
 
 from argparse import ArgumentParser, Namespace
+from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from spectral_slam_ros.cli.options import add_params, add_settings, settings_from
+from spectral_slam_ros.cli.options import add_params, add_settings, option_of, settings_from
+from spectral_slam_ros.errors import InputError
 from spectral_slam_ros.formats.source_settings import SourceSettings
 from spectral_slam_ros.psr.settings import LearnSettings, RobotSettings
 
@@ -25,9 +27,16 @@ def add_log(parser: ArgumentParser) -> None:
 
 
 def log_from(options: Namespace) -> "tuple[RangeLog, Truth]":
-    from spectral_slam_ros.formats.logs import read_log, read_truth
+    from spectral_slam_ros.formats.logs import is_bag, read_log, read_truth
 
-    return read_log(options.log, settings_from(options, SourceSettings)), read_truth(options.log)
+    log = read_log(options.log, settings_from(options, SourceSettings))
+    for entry in fields(SourceSettings):
+        if entry.name in options and not is_bag(Path(options.log).expanduser()):
+            raise InputError(
+                f"{option_of(entry)} is for bags, and {options.log} is none; "
+                "a table gives its units in its header, as in `range (mm)`"
+            )
+    return log, read_truth(options.log)
 
 
 def add_experience(parser: ArgumentParser) -> None:

@@ -5,12 +5,13 @@ from time import perf_counter
 
 from spectral_slam_ros.cli.inputs import add_experience, recording_from
 from spectral_slam_ros.cli.options import add_output, add_plot, add_settings, settings_from
+from spectral_slam_ros.errors import InputError
 from spectral_slam_ros.psr.settings import LearnSettings
 
 
 def configure(parser: ArgumentParser) -> None:
     add_output(parser, "MODEL", "the .npz file to write")
-    add_plot(parser, "the state space, as the thesis's Figure 8.1")
+    add_plot(parser, "a discrete or visual model's state space, as the thesis's Figure 8.1")
     add_settings(parser, "learning", LearnSettings)
     add_experience(parser)
 
@@ -31,10 +32,17 @@ def run(options: Namespace) -> None:
         f"{model.summary()}, from {len(experience)} steps in {seconds:.2f} s, "
         f"written to {options.output}"
     )
+    if experience.columns:
+        print(f"observations, then actions: {', '.join(experience.columns)}")
     if options.plot:
         from spectral_slam_ros.formats.files import write_bytes
-        from spectral_slam_ros.planning.planner import plannable
         from spectral_slam_ros.plots.state_space import state_space
+        from spectral_slam_ros.psr.model import Plannable
 
+        if not isinstance(model, Plannable):
+            raise InputError(
+                f"--plot draws discrete and visual models; for a {model.kind} one, "
+                "try predict --plot"
+            )
         route = model.filter(experience[: min(experience.remaining[0] + 1, 60)])[1:]
-        write_bytes(options.plot, state_space(plannable(model), route))
+        write_bytes(options.plot, state_space(model, route))

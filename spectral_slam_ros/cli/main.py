@@ -1,8 +1,10 @@
 """The spectral-slam command. Subcommands import NumPy only when they run."""
 
 import argparse
+import os
 import sys
 from collections.abc import Sequence
+from pathlib import Path
 
 from spectral_slam_ros import __version__
 from spectral_slam_ros.cli import convert, learn, plan, predict, solve, track, value
@@ -29,6 +31,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         module.configure(command)
     options = parser.parse_args(arguments)
     try:
+        _protect_inputs(options)
         options.run(options)
     except (InputError, NotObservable) as error:
         print(f"spectral-slam: {error}", file=sys.stderr)
@@ -37,3 +40,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
         print("spectral-slam: interrupted", file=sys.stderr)
         return 130
     return 0
+
+
+def _protect_inputs(options: argparse.Namespace) -> None:
+    files = {k: v for k, v in vars(options).items() if isinstance(v, Path) and os.path.isfile(v)}
+    outputs = [files.pop(name) for name in ("output", "plot") if name in files]
+    for output in outputs:
+        if any(map(output.samefile, files.values())):
+            raise InputError(f"{output} is also an input; write to another file")

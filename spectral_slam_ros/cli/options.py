@@ -1,7 +1,7 @@
 """Command-line options that derive from the settings."""
 
-from argparse import SUPPRESS, ArgumentParser, BooleanOptionalAction, Namespace
-from dataclasses import fields
+from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError, BooleanOptionalAction, Namespace
+from dataclasses import Field, fields
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -16,11 +16,15 @@ def add_params(parser: ArgumentParser) -> None:
 
 
 def add_plot(parser: ArgumentParser, what: str) -> None:
-    parser.add_argument("--plot", type=Path, metavar="PNG", help=f"draw {what}")
+    parser.add_argument("--plot", type=_png, metavar="PNG", help=f"draw {what}")
 
 
 def add_output(parser: ArgumentParser, name: str, meaning: str) -> None:
     parser.add_argument("-o", "--output", type=Path, required=True, metavar=name, help=meaning)
+
+
+def option_of(entry: Field[Any]) -> str:
+    return "--" + entry.name.replace("_", "-")
 
 
 def add_settings(parser: ArgumentParser, title: str, group: type[Settings]) -> None:
@@ -33,9 +37,7 @@ def add_settings(parser: ArgumentParser, title: str, group: type[Settings]) -> N
             form = {"type": scalar_type(entry), "nargs": "+" if is_list(entry) else None}
             form["metavar"] = entry.name.rpartition("_")[2].upper()
         meaning = describe(entry) + (f". Default: {default}" if default != "" else "")
-        section.add_argument(
-            "--" + entry.name.replace("_", "-"), default=SUPPRESS, help=meaning, **form
-        )
+        section.add_argument(option_of(entry), default=SUPPRESS, help=meaning, **form)
 
 
 def settings_from(options: Namespace, group: type[Group]) -> Group:
@@ -48,3 +50,9 @@ def settings_from(options: Namespace, group: type[Group]) -> Group:
     names = {entry.name for entry in fields(group)}
     values.update({name: value for name, value in vars(options).items() if name in names})
     return group(**values)
+
+
+def _png(name: str) -> Path:
+    if not name.lower().endswith(".png"):
+        raise ArgumentTypeError(f"the picture is a PNG, so {name} should end in .png")
+    return Path(name)

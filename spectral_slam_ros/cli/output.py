@@ -1,39 +1,63 @@
-"""What the SLAM commands leave behind."""
+"""What the SLAM commands leave behind, and what they say about it."""
 
+from collections.abc import Iterator
 from pathlib import Path
+from statistics import median_low
 from typing import Any
 
 from spectral_slam_ros.formats.results import summarize, write_results
+from spectral_slam_ros.plots.report import report
 from spectral_slam_ros.slam.log import RangeLog, Truth
+from spectral_slam_ros.slam.settings import SlamSettings
 from spectral_slam_ros.slam.solution import Solution
+
+MISFIT = 5.0  # times the residual of the typical beacon
 
 
 def finish(
-    folder: Path, solution: Solution, log: RangeLog, truth: Truth, seconds: float, **extra: Any
+    folder: Path,
+    solution: Solution,
+    log: RangeLog,
+    truth: Truth,
+    seconds: float,
+    settings: SlamSettings,
+    **extra: Any,
 ) -> None:
-    """Write the results, and say what they are."""
-    from spectral_slam_ros.plots.report import report
-
     summary = summarize(solution, log, truth, seconds) | extra
-    beacon_map = solution.map
     write_results(folder, solution, summary, report(solution, log, truth))
     print(
-        f"{len(beacon_map.beacons)} beacons and {len(solution.times)} poses in {seconds:.2f} s, "
+        f"{len(solution.beacons)} beacons and {len(solution.times)} poses in {seconds:.2f} s, "
         f"written to {folder}"
     )
+    print(*_remarks(solution, log, summary, settings), sep="\n")
+
+
+def _remarks(
+    solution: Solution, log: RangeLog, summary: dict[str, Any], settings: SlamSettings
+) -> Iterator[str]:
+    beacon_map, calibration = solution.map, solution.map.calibration
     if len(log.odometry_times):
-        calibration = beacon_map.calibration
-        print(
+        yield (
             f"range scale over wheel scale {calibration.scale_ratio:.4f}, "
             f"gyro bias {calibration.gyro_bias:.4f} rad/s"
         )
+    else:
+        yield "found no odometry (odometry.csv, or a bag's topic), so only the ranges were used"
     if not beacon_map.mirror_known:
-        print("no odometry: the mirror is arbitrary, so the map may be a reflection of the site")
+        yield "the mirror is arbitrary, so the map may be a reflection of the site"
+    for name in sorted({*beacon_map.beacons, *settings.heights()} - {*log.ids}):
+        yield f"beacon {name} was given, but is never heard in this log"
     for name, reason in beacon_map.held_back.items():
-        print(f"held back beacon {name}: {reason}")
+        yield f"held back beacon {name}: {reason}"
     for name, time in beacon_map.moved.items():
-        print(f"beacon {name} is not where it was before {time:.1f} s; only later ranges place it")
+        yield f"beacon {name} is not where it was before {time:.1f} s; only later ranges place it"
+    misses = {
+        n: about["residual"] for n, about in summary["beacons"].items() if "residual" in about
+    }
+    for name, miss in misses.items():
+        if miss > MISFIT * median_low(misses.values()) and name not in beacon_map.moved:
+            yield f"the ranges of beacon {name} miss by {miss:.2g} m; is it where the map has it?"
     for cause, count in log.dropped.items():
-        print(f"dropped {count}: {cause}")
+        yield f"dropped {count}: {cause}"
     if "position_error" in summary:
-        print(f"position error against the truth {summary['position_error']:.3f} m")
+        yield f"position error against the truth {summary['position_error']:.3f} m"

@@ -5,6 +5,7 @@ from pathlib import Path
 from time import perf_counter
 
 from spectral_slam_ros.cli.options import add_output, add_plot, add_settings, settings_from
+from spectral_slam_ros.errors import InputError
 from spectral_slam_ros.planning.settings import PlanSettings
 
 
@@ -20,10 +21,15 @@ def configure(parser: ArgumentParser) -> None:
 def run(options: Namespace) -> None:
     from spectral_slam_ros.cli.progress import stages
     from spectral_slam_ros.formats.archive import load_model, save_policy
-    from spectral_slam_ros.planning.planner import plan
+    from spectral_slam_ros.planning.planner import plan, plannable
 
     settings = settings_from(options, PlanSettings)
-    model = load_model(options.model)
+    model = plannable(load_model(options.model))
+    is_learned = getattr(model, "method", "") != "POMDP"
+    if is_learned and not model.linear.reward_range.any():
+        raise InputError(
+            f"{options.model} has never seen a reward, so there is nothing to plan for"
+        )
     with stages() as stage:
         started = perf_counter()
         policy = plan(model, settings, stage)
@@ -33,10 +39,10 @@ def run(options: Namespace) -> None:
         f"{len(policy.vectors)} vectors in {seconds:.2f} s ({policy.ending}), "
         f"written to {options.output}"
     )
-    if getattr(model, "method", "") == "POMDP":
-        print(f"value at the start, at least: {policy.value():.6g}")
-    else:
-        print(f"value at the start, as the learned model sees it: {policy.value():.6g}")
+    if policy.ending == "time limit":
+        print("a longer --time-limit may find a better policy")
+    standing = "as the learned model sees it" if is_learned else "at least"
+    print(f"value at the start, {standing}: {policy.value():.6g}")
     mean, error = policy.simulate(settings.seed)
     print(f"return simulated in the model: {mean:.6g} +- {error:.2g} (standard error)")
     if options.plot:

@@ -27,7 +27,7 @@ def run(options: Namespace) -> None:
     experience = recording_from(options)[0]
     predictions = model.predict(experience, options.horizon)
     save_array(options.output, predictions)
-    print(f"{len(predictions)} predictions written to {options.output}")
+    print(f"predictions of the shape {predictions.shape} written to {options.output}")
     if options.plot:
         from spectral_slam_ros.formats.files import write_bytes
         from spectral_slam_ros.plots.horizon import error_by_horizon

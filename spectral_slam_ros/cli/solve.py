@@ -6,6 +6,7 @@ from time import perf_counter
 
 from spectral_slam_ros.cli.inputs import add_log, log_from
 from spectral_slam_ros.cli.options import add_output, add_settings, settings_from
+from spectral_slam_ros.formats.map_settings import MapSettings
 from spectral_slam_ros.slam.settings import SlamSettings
 
 
@@ -26,9 +27,10 @@ def run(options: Namespace) -> None:
     from spectral_slam_ros.slam.solver import solve
 
     settings = settings_from(options, SlamSettings)
-    survey = read_survey(options.beacons) if options.beacons else None
+    beacons_file = options.beacons or settings_from(options, MapSettings).beacons_file
+    survey = read_survey(beacons_file) if beacons_file else None
     with stages() as stage:
         log, truth = log_from(options)
         started = perf_counter()
         solution = solve(log, settings, survey, not options.no_refine, stage)
-    finish(options.output, solution, log, truth, perf_counter() - started)
+    finish(options.output, solution, log, truth, perf_counter() - started, settings)

@@ -6,6 +6,7 @@ from time import perf_counter
 
 from spectral_slam_ros.cli.inputs import add_log, log_from
 from spectral_slam_ros.cli.options import add_output, add_settings, settings_from
+from spectral_slam_ros.formats.map_settings import MapSettings
 from spectral_slam_ros.slam.settings import SlamSettings
 
 
@@ -22,16 +23,24 @@ def configure(parser: ArgumentParser) -> None:
 def run(options: Namespace) -> None:
     from spectral_slam_ros.cli.output import finish
     from spectral_slam_ros.cli.progress import ProgressBar
-    from spectral_slam_ros.formats.map_yaml import load_map
+    from spectral_slam_ros.formats.map_store import MapStore
     from spectral_slam_ros.formats.survey import read_survey
     from spectral_slam_ros.slam.replay import track
 
-    settings = settings_from(options, SlamSettings)
-    saved = options.map or options.extend
-    survey = read_survey(options.beacons) if options.beacons else None
-    known = load_map(saved) if saved else survey
+    settings, files = settings_from(options, SlamSettings), _map_settings(options)
+    known = MapStore(files.map_file_name).load(required=files.localize or bool(options.extend))
+    if files.beacons_file and not known.beacons:
+        known = read_survey(files.beacons_file)
     log, truth = log_from(options)
     started = perf_counter()
     with ProgressBar("tracking", total=len(log.odometry), unit=" poses") as bar:
-        solution = track(log, settings, known, bool(options.map), bar.update)
-    finish(options.output, solution, log, truth, perf_counter() - started)
+        solution = track(log, settings, known, files.localize, bar.update)
+    finish(options.output, solution, log, truth, perf_counter() - started, settings)
+
+
+def _map_settings(options: Namespace) -> MapSettings:
+    if saved := options.map or options.extend:
+        return MapSettings("localization" if options.map else "mapping", str(saved))
+    if options.beacons:
+        return MapSettings(beacons_file=str(options.beacons))
+    return settings_from(options, MapSettings)

@@ -19,4 +19,4 @@ def run(options: Namespace) -> None:
 
     values = estimate_values(recording_from(options)[0], settings_from(options, ValueSettings))
     save_array(options.output, values)
-    print(f"{len(values)} values written to {options.output}")
+    print(f"{len(values)} values, with a mean of {values.mean():.4g}, written to {options.output}")

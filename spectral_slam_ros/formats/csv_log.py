@@ -8,7 +8,10 @@ from spectral_slam_ros.arrays import Array
 from spectral_slam_ros.errors import InputError
 from spectral_slam_ros.formats.survey import read_survey
 from spectral_slam_ros.formats.table import Table
+from spectral_slam_ros.slam.geometry import heading, points
 from spectral_slam_ros.slam.log import RangeLog, Truth
+
+LONGEST_GAP = 15.0  # seconds; if rows are typically further apart, their times are not seconds
 
 
 def read_log(folder: Path) -> RangeLog:
@@ -16,9 +19,10 @@ def read_log(folder: Path) -> RangeLog:
     if "ranges.csv" not in files:
         raise InputError("this folder has neither ranges.csv nor a bag's metadata.yaml")
     ranges = Table(files["ranges.csv"], ["time", "beacon", "range"])
-    odometry = _timed(files.get("odometry.csv"), ["x", "y", "yaw"])
-    readings = ranges.seconds("time"), ranges.text("beacon"), ranges.measures("range")
-    return RangeLog.of(*readings, *odometry)
+    readings = ranges.seconds("time", LONGEST_GAP), ranges.text("beacon"), ranges.measures("range")
+    log = RangeLog.of(*readings, *_timed(files.get("odometry.csv"), ["x", "y", "yaw"], LONGEST_GAP))
+    _check_yaw(log.odometry)
+    return log
 
 
 def read_truth(folder: Path) -> Truth:
@@ -32,8 +36,29 @@ def _files(folder: Path) -> dict[str, Path]:
     return {path.name.lower(): path for path in sorted(folder.iterdir())}
 
 
-def _timed(path: Path | None, columns: list[str]) -> tuple[Array, Array]:
+def _timed(path: Path | None, columns: list[str], gap: float = np.inf) -> tuple[Array, Array]:
     if path is None:
         return np.empty(0), np.empty((0, len(columns)))
     table = Table(path, ["time", *columns])
-    return table.seconds("time"), np.column_stack([table.measures(name) for name in columns])
+    return table.seconds("time", gap), np.column_stack([table.measures(name) for name in columns])
+
+
+def _check_yaw(poses: Array) -> None:
+    """Refuse a yaw that follows the course only in degrees, or only when measured clockwise.
+
+    The solver would take either for a robot that spins as it drives, and get the headings wrong.
+    """
+    lines, yaw = np.diff(points(poses)) ** 2, poses[1:, 2]  # squared, so that reversing is alike
+
+    def alignment(angles: Array) -> float:
+        return float(abs((lines * heading(-2 * angles)).sum()) / (abs(lines).sum() + 1e-300))
+
+    if np.count_nonzero(lines) < 100:  # so few steps may line up by chance
+        return
+    plain = max(alignment(yaw), alignment(0 * yaw))
+    if alignment(np.radians(yaw)) > max(0.9, plain + 0.3):
+        raise InputError("the odometry's yaw seems to be in degrees; head its column `yaw (deg)`")
+    if alignment(-yaw) > max(0.9, plain + 0.3):
+        raise InputError(
+            "the odometry's yaw turns against its x and y; it must run from x towards y"
+        )

@@ -26,6 +26,8 @@ def read(path: Path, settings: RobotSettings, image_size: int) -> tuple[Experien
             lacking = sensors.COMMANDS if seen else observer.kinds
             raise InputError(f"the bag has no {' or '.join(lacking)}")
         outcomes = [t for t, kind in bag.topics.items() if wanted.get(full_name(t)) == kind]
+        if settings.reward_topic != RobotSettings.reward_topic:  # the default may be absent
+            bag.topic([sensors.REWARD], settings, "reward_topic")
         for topic, received, message in bag.messages({seen, commands, *outcomes}, dropped):
             try:
                 if topic == seen:

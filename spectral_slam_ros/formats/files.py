@@ -57,6 +57,8 @@ def read_yaml(path: Path) -> Any:
 def staged(folder: Path) -> Iterator[Path]:
     """A scratch folder whose contents move into `folder` once all are written and on disk."""
     with blaming(folder):
+        if folder.is_file():
+            raise InputError("this is a file, where a folder is needed")
         folder.mkdir(parents=True, exist_ok=True)
         with TemporaryDirectory(prefix=".partial-", dir=folder) as scratch:
             yield Path(scratch)

@@ -44,7 +44,12 @@ def load_map(path: str | Path) -> BeaconMap:
     """Read a map. One typed by hand needs only `format` and each beacon's x and y."""
     path = Path(path).expanduser()
     with blaming(path):
-        return _map(_fields(read_yaml(path), "a map"))
+        if path.is_dir():
+            raise InputError("this is a folder; name the map.yaml in it")
+        document = read_yaml(path)
+        if not isinstance(document, dict):
+            raise InputError("not a map, which is a YAML mapping; a table of beacons is a survey")
+        return _map(_fields(document, "a map"))
 
 
 def _map(document: dict[str, Any]) -> BeaconMap:

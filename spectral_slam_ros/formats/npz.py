@@ -27,9 +27,7 @@ def read_arrays(file: BinaryIO) -> dict[str, Array]:
                 name.removesuffix(".npy"): read(archive.open(name)) for name in archive.namelist()
             }
     except DAMAGE as error:
-        raise InputError(
-            f"not a readable .npz of plain arrays, perhaps truncated ({error})"
-        ) from error
+        raise InputError(f"not an .npz of plain arrays, or a truncated one ({error})") from error
 
 
 def save_array(path: Path, array: Array) -> None:

@@ -1,12 +1,13 @@
 """ROS parameter files and driver presets, so that the commands take the node's configuration."""
 
+import logging
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
 from spectral_slam_ros.errors import InputError
 from spectral_slam_ros.formats.files import blaming, read_yaml
-from spectral_slam_ros.settings import Settings, scalar_type
+from spectral_slam_ros.settings import Settings, misspellings, scalar_type
 
 
 def read_parameters(path: Path, group: type[Settings]) -> dict[str, Any]:
@@ -16,9 +17,9 @@ def read_parameters(path: Path, group: type[Settings]) -> dict[str, Any]:
         given = _parameters(read_yaml(path))
         if not given:
             raise InputError("not a ROS parameter file: it has no ros__parameters")
-        return {
-            name: _typed(name, value, kinds[name]) for name, value in given.items() if name in kinds
-        }
+        for remark in misspellings(given, group):
+            logging.getLogger(__name__).warning("%s: %s", path, remark)
+        return {name: _typed(name, given[name], kinds[name]) for name in given.keys() & kinds}
 
 
 def driver_preset(name: str) -> Path:

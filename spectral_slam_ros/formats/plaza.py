@@ -7,7 +7,7 @@ import numpy as np
 
 from spectral_slam_ros.errors import InputError
 from spectral_slam_ros.slam.geometry import heading, rows, wrap
-from spectral_slam_ros.slam.log import RangeLog, Truth
+from spectral_slam_ros.slam.log import MAX_COORDINATE, RangeLog, Truth
 
 NAMES = {"plaza1": "Plaza1_.mat", "plaza2": "Plaza2_.mat"}
 COLUMNS = {"DR": 3, "DRp": 4, "TD": 4, "GT": 4, "TL": 3}
@@ -39,6 +39,9 @@ def read(path: Path) -> tuple[RangeLog, Truth]:
             raise InputError(f"array {name} should be numbers in {width} columns")
         if not len(table) and name in ("DR", "DRp", "TD"):
             raise InputError(f"not a Plaza log, or truncated: it has no {name} array")
+
+    if not (abs(np.append(arrays["DR"][:, 1:], arrays["DRp"][0, 1:])) < MAX_COORDINATE).all():
+        raise InputError("a step of the odometry is not finite, so no later pose is known")
 
     # DRp gives the start, and DR the steps: each a distance along the heading at its middle.
     start_time, x, y, start_yaw = arrays["DRp"][0]

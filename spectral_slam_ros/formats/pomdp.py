@@ -28,7 +28,7 @@ AXES = {
 
 
 def read_pomdp(path: str | Path) -> Pomdp:
-    """Costs are read as negative rewards. `.model()` gives what the planner takes."""
+    """Costs are read as negative rewards. Raises `InputError`."""
     path = Path(path).expanduser()
     with blaming(path):
         reader = _Reader()

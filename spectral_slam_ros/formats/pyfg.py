@@ -8,7 +8,7 @@ import numpy as np
 from spectral_slam_ros.errors import InputError
 from spectral_slam_ros.formats.files import read_text
 from spectral_slam_ros.slam.geometry import heading, points, rows
-from spectral_slam_ros.slam.log import RangeLog, Truth
+from spectral_slam_ros.slam.log import MAX_COORDINATE, RangeLog, Truth
 
 # For each kind of row: which fields are names, and how many fields it has.
 LAYOUTS = {
@@ -40,6 +40,8 @@ def read(path: Path) -> tuple[RangeLog, Truth]:
 
     vertices = np.array([poses[name] for name in chain])
     moves = np.reshape(steps, (-1, 3))
+    if not (abs(moves) < MAX_COORDINATE).all():
+        raise InputError("an EDGE_SE2 is not finite, so no later pose is known")
     # Some files stamp every pose 0; their order is then the only clock.
     stamped = (np.diff(vertices[:, 0]) > 0).all()
     times = vertices[:, 0] if stamped else np.arange(len(chain), dtype=float)

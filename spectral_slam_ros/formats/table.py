@@ -40,7 +40,7 @@ class Table:
                 separator, headings, skipped = (
                     _header(lines, required) if required else _any_header(lines)
                 )
-                self.names, self._units = list(map(_name, headings)), list(map(_unit, headings))
+                self._headings, self.names = headings, list(map(_name, headings))
                 needed = max(map(self.names.index, required or filter(None, self.names))) + 1
                 self._read(
                     csv.reader(lines, delimiter=separator, skipinitialspace=True), skipped, needed
@@ -70,17 +70,20 @@ class Table:
 
     def measures(self, name: str) -> Array:
         """A column in seconds, metres or radians, whichever unit its heading gives."""
-        return self.numbers(name) / UNITS.get(self._units[self.names.index(name)], 1)
+        return self.numbers(name) / UNITS.get(self._unit_of(name), 1)
 
-    def seconds(self, name: str) -> Array:
+    def seconds(self, name: str, longest_gap: float = np.inf) -> Array:
         """A column of times. Without a unit, only nanoseconds since 1970 can be told apart."""
         times = self.measures(name)
-        finite = times[np.isfinite(times)]
-        early, middle, late = np.quantile(finite if len(finite) else 0, [0.25, 0.5, 0.75])
+        stamps = np.unique(times[np.isfinite(times)])
+        if self._unit_of(name) or not len(stamps):
+            return times
+        early, middle, late = np.quantile(stamps, [0.25, 0.5, 0.75])
         if middle > 1e17:
             return times / 1e9
-        if middle > 1e11 or late - early > 1e6:
-            cause = f"{name} is too large to be in seconds; give its unit, as in `{name} (ns)`"
+        sparse = len(stamps) > 20 and np.median(np.diff(stamps)) > longest_gap
+        if middle > 1e11 or late - early > 1e6 or sparse:
+            cause = f"{name} seems not to be in seconds; give its unit, as in `{name} (ms)`"
             raise self.error(int(np.nanargmax(times)), cause)
         return times
 
@@ -88,11 +91,13 @@ class Table:
         return InputError(f"{self._path}: line {self._lines[row]}: {cause}")
 
     def _read(self, reader: Any, skipped: int, needed: int) -> None:
-        width = len(self.names)
+        width, row = len(self.names), list[str]()
         for row in reader:
             if "".join(row).strip():
                 self._lines.append(skipped + reader.line_num)
                 self._cells += row if len(row) == width else self._fitted(row, needed)
+        if row and row[-1].endswith("\n") and self._lines:  # it has swallowed the rows after it
+            raise self.error(-1, "the file ends within a quotation; is a quote left open?")
         if not self._lines:
             raise InputError("there are no rows below the header")
 
@@ -106,6 +111,9 @@ class Table:
             raise self.error(-1, cause)
         return (row + [""] * width)[:width]
 
+    def _unit_of(self, name: str) -> str:
+        return "".join(UNIT.findall(self._headings[self.names.index(name)]))
+
     def _column(self, name: str) -> list[str]:
         if self.names.count(name) > 1:
             raise InputError(f"{self._path}: two columns are named {name}")
@@ -116,7 +124,7 @@ class Table:
         has_points, values = "." in "".join(cells), np.empty(len(cells))
         for row, cell in enumerate(cells):
             if has_points and "," in cell:
-                cause = f"{name} mixes commas ({cell}) and points; remove any thousands separators"
+                cause = f"{name} mixes commas ({cell!r}) and points; remove thousands separators"
                 raise self.error(row, cause)
             try:
                 values[row] = float(cell.replace(",", ".") or "nan")
@@ -126,12 +134,15 @@ class Table:
 
 
 def _header(lines: io.StringIO, required: Sequence[str]) -> tuple[str, list[str], int]:
+    nearest = set(required)
     for number, line in enumerate(islice(lines, TITLE_ROWS), 1):
         for separator in SEPARATORS:
             headings = _split(line, separator)
-            if set(required) <= set(map(_name, headings)):
+            if not (missing := set(required) - set(map(_name, headings))):
                 return separator, headings, number
-    raise InputError(f"no header line names the columns {', '.join(required)}")
+            nearest = min(nearest, missing, key=len)
+    lacking = ", ".join(name for name in required if name in nearest)
+    raise InputError(f"no header line names the columns {', '.join(required)} (missing: {lacking})")
 
 
 def _any_header(lines: io.StringIO) -> tuple[str, list[str], int]:
@@ -158,7 +169,3 @@ def _split(line: str, separator: str) -> list[str]:
 
 def _name(heading: str) -> str:
     return UNIT.sub("", heading)
-
-
-def _unit(heading: str) -> str:
-    return "".join(UNIT.findall(heading))

@@ -12,7 +12,7 @@ from rclpy.node import Node
 from rclpy.publisher import Publisher
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 
-from spectral_slam_ros.settings import Settings, describe, is_list
+from spectral_slam_ros.settings import Settings, describe, is_list, misspellings
 
 Group = TypeVar("Group", bound=Settings)
 
@@ -74,6 +74,8 @@ class BaseNode(Node):
 
     def declare(self, group: type[Group]) -> Group:
         """Declare a group of settings as read-only parameters, and return their values."""
+        for remark in misspellings(self._parameter_overrides, group):
+            self.get_logger().warning(remark)
         values = {}
         for entry in fields(group):
             # Dynamic typing lets 2 stand for 2.0. The settings check the types themselves.

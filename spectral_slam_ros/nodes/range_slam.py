@@ -8,6 +8,7 @@ from std_srvs.srv import Trigger
 from tf2_msgs.msg import TFMessage
 
 from spectral_slam_ros.errors import InputError
+from spectral_slam_ros.formats.map_settings import MapSettings
 from spectral_slam_ros.formats.map_store import MapStore
 from spectral_slam_ros.formats.messages import set_header, set_planar, transform
 from spectral_slam_ros.formats.survey import read_survey
@@ -30,13 +31,13 @@ class RangeSlam(BaseNode):
     def __init__(self) -> None:
         super().__init__("range_slam")
         self._settings = settings = self.declare(RangeSlamSettings)
-        localize = settings.mode == "localization"
-        self._store = MapStore(settings.map_file_name)
-        self._survey = read_survey(settings.beacons_file) if settings.beacons_file else BeaconMap()
-        saved = self._store.load(required=localize)
+        files = self.declare(MapSettings)
+        self._store = MapStore(files.map_file_name)
+        self._survey = read_survey(files.beacons_file) if files.beacons_file else BeaconMap()
+        saved = self._store.load(required=files.localize)
         known = saved if saved.beacons else self._survey
-        self._tracker = Tracker(self.declare(SlamSettings), known, localize)
-        about = f"loaded {settings.map_file_name}" if saved.beacons else "not saved yet"
+        self._tracker = Tracker(self.declare(SlamSettings), known, files.localize)
+        about = f"loaded {files.map_file_name}" if saved.beacons else "not saved yet"
         self._map_status = Status("map", OK, about)
         self._valid_until = 0.0  # the stamp of the latest transform
 

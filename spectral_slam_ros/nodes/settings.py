@@ -13,18 +13,8 @@ class RangeSlamSettings(Settings):
     map_frame: str = setting("map", "The frame of the map")
     odom_frame: str = setting("odom", "The frame of the odometry")
     base_frame: str = setting("base_link", "The robot's frame, whose pose the odometry gives")
-    mode: str = setting(
-        "mapping", "Whether the map may change", choices=("mapping", "localization")
-    )
-    map_file_name: str = setting(
-        "",
-        "The map to load if it exists, and to save to; if empty, a new file in ~/.ros/range_slam",
-    )
     map_save_period: float = setting(
         30.0, "Time between saves; 0 saves only on request and at shutdown", "s", (0, 1e6)
-    )
-    beacons_file: str = setting(
-        "", "Surveyed beacons that set the frame of a new map: beacon,x,y and optionally z"
     )
     transform_publish_period: float = setting(
         0.02, "Time between transforms; 0 turns them off", "s", (0, 60)
@@ -33,8 +23,6 @@ class RangeSlamSettings(Settings):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.mode == "localization" and not self.map_file_name:
-            raise InputError("mode localization needs a map_file_name")
         if len({self.map_frame, self.odom_frame, self.base_frame, ""}) < 4:
             raise InputError("map_frame, odom_frame and base_frame must be three different names")
 
@@ -55,7 +43,7 @@ class LearnerSettings(Settings):
     model_file: str = setting(
         "",
         "Where to save the model; one that exists is published at start. If empty, "
-        "a new file in ~/.ros/psr_learner",
+        "a new file in psr_learner/ under ROS_HOME (~/.ros)",
     )
     first_lesson: int = setting(
         1000, "Steps before it first learns unasked; 0 learns only on request", within=(0, 1e9)

@@ -33,7 +33,9 @@ def input_status(sources: Sources, tracker: Tracker, settings: RangeSlamSettings
 
 def tracker_statuses(tracker: Tracker) -> Iterator[Status]:
     belief, beacon_map = tracker.belief, tracker.beacon_map()
-    if belief is None:
+    if tracker.audit.verdict:
+        yield Status("tracker", ERROR, f"wrong map: {tracker.audit.verdict}")
+    elif belief is None:
         yield Status("tracker", WARN, f"no fix yet: {tracker.waiting_for}")
     else:
         calibration = belief.parameters.calibration(belief.tag_height)
@@ -70,6 +72,6 @@ def _beacon_status(tracker: Tracker, beacon_map: BeaconMap, name: str, index: in
     elif health.misfit > 0.6:
         level, state = WARN, "its ranges do not fit: blocked or moved"
     else:
-        level = OK
-        state = "mapped, after being moved" if name in beacon_map.moved else "mapped"
+        moved = tracker.belief and name in tracker.belief.moved
+        level, state = OK, "mapped, after being moved" if moved else "mapped"
     return Status(f"beacon {name}", level, state, values, logged=False)

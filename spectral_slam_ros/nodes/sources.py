@@ -1,7 +1,7 @@
 """Subscriptions to odometry and ranges that follow the graph, and what they have received."""
 
 import time
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -53,6 +53,7 @@ class Sources:
         self._odom_topic = settings.odom_topic or "odom"
         self.odometry, self.ranges = Stream(), Stream()
         self._lead = 0.0  # of the latest range over the odometry at its arrival
+        self._offsets: deque[float] = deque(maxlen=200)  # of the latest stamps from this clock
         self.frames = ("", "")  # those that the odometry names
         self._discover()
         node.every(0.25, self._discover)
@@ -64,16 +65,15 @@ class Sources:
             topic = self._node.resolve_topic_name(self._odom_topic)
             found.append(f"{topic} is silent: no {ODOMETRY}")
         if ranges.silent:
-            found.append(
-                f"{', '.join(adapter.patterns)} is silent: "
-                f"no ranges in {adapter.settings.range_type}"
-            )
+            topics = "every topic" if adapter.patterns == ["/*"] else ", ".join(adapter.patterns)
+            found.append(f"{topics} is silent: no ranges in {adapter.settings.range_type}")
         if not odometry.silent and not ranges.silent and abs(self._lead) > APART + odometry.step:
             found.append(f"mixed clocks: ranges are stamped {self._lead:+.1f} s from the odometry")
-        if not odometry.silent and abs(adapter.clock_offset) > APART:
+        offset = min(self._offsets, key=abs, default=0.0)  # a backlog passes; another clock stays
+        if not odometry.silent and abs(offset) > APART:
             found.append(
-                f"mixed clocks: the odometry is stamped {adapter.clock_offset:+.1f} s from this "
-                "node's time; check use_sim_time"
+                f"mixed clocks: the odometry is stamped {offset:+.1f} s from this node's time; "
+                "check use_sim_time"
             )
         return [*found, adapter.tag_problem] if adapter.tag_problem else found
 
@@ -96,6 +96,7 @@ class Sources:
     def _receive_odometry(self, message: Any) -> None:
         odometry = self._adapter.odometry(message, self._node.now())
         self.odometry.note(odometry[0])
+        self._offsets.append(self._adapter.clock_offset)
         self.frames = message.header.frame_id, message.child_frame_id
         self._on_odometry(*odometry)
 

@@ -15,6 +15,7 @@ from spectral_slam_ros.planning.simulation import simulated_return
 from spectral_slam_ros.progress import Progress, quiet
 from spectral_slam_ros.psr.linear import LinearModel
 from spectral_slam_ros.psr.model import Plannable, Predictor
+from spectral_slam_ros.psr.pomdp import Pomdp
 
 
 @dataclass(frozen=True)
@@ -45,17 +46,19 @@ class _OutOfTime(Exception):
     pass
 
 
-def plannable(model: Predictor) -> Plannable:
+def plannable(model: Predictor | Pomdp) -> Plannable:
+    if isinstance(model, Pomdp):
+        return model.model()
     if not isinstance(model, Plannable):
         raise InputError(
-            f"{model.kind} models have no finite set of operators; "
-            "this needs a discrete or visual one"
+            f"a {model.kind} model only predicts; planning takes a discrete or visual one, "
+            "learned from symbols or images with integer actions"
         )
     return model
 
 
 def plan(
-    model: Predictor, settings: PlanSettings | None = None, progress: Progress = quiet
+    model: Predictor | Pomdp, settings: PlanSettings | None = None, progress: Progress = quiet
 ) -> Policy:
     """The best policy found by convergence, the time limit or Ctrl-C."""
     settings = settings or PlanSettings()

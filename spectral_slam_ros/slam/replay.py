@@ -4,6 +4,7 @@ import numpy as np
 
 from spectral_slam_ros.errors import InputError, NotObservable
 from spectral_slam_ros.progress import Tally, quiet
+from spectral_slam_ros.slam.audit import audit_log
 from spectral_slam_ros.slam.beacon_map import BeaconMap
 from spectral_slam_ros.slam.geometry import wrap
 from spectral_slam_ros.slam.log import RangeLog
@@ -24,7 +25,8 @@ def track(
     """What the node would have published, from the first fix on. Each pose uses the past alone.
 
     `known` is a saved map or a survey to work in; with `localize` it is left as it is.
-    `progress` is told how many more poses are done. Raises `NotObservable` if no fix comes.
+    `progress` is told how many more poses are done. Raises `NotObservable` if no fix comes, or
+    if the known beacons do not fit the site.
     """
     if not len(log.odometry_times):
         raise InputError("tracking needs odometry, and the log has none; `solve` can do without")
@@ -49,6 +51,10 @@ def track(
             tracker.adopt(job())
         if row % BLOCK == BLOCK - 1:
             progress(BLOCK)
+    if tracker.audit.verdict:
+        raise NotObservable(tracker.audit.verdict)
+    if tracker.audit.open:
+        audit_log(log, tracker.known, tracker.settings)
     if first == count:
         raise NotObservable(tracker.waiting_for.removeprefix(NotObservable.PREFIX))
     times, beacon_map = log.odometry_times[first:], tracker.beacon_map()

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from spectral_slam_ros.progress import Progress, quiet
 from spectral_slam_ros.slam import ranges_alone
+from spectral_slam_ros.slam.audit import audit_log
 from spectral_slam_ros.slam.beacon_map import BeaconMap
 from spectral_slam_ros.slam.geometry import rows, wrap
 from spectral_slam_ros.slam.log import RangeLog
@@ -26,12 +27,14 @@ def solve(
 
     `known` holds surveyed beacons or an earlier map, and sets the frame; otherwise the map's
     frame is the odometry's at its first pose. `refine=False` gives the spectral answer.
-    `progress` is told of each stage. Raises `NotObservable` if the log determines no map.
+    `progress` is told of each stage. Raises `NotObservable` if the log determines no map, or if
+    the known beacons do not fit it.
     """
     settings = settings or SlamSettings()
     known = known or BeaconMap()
     log.require_shared_clock()
     log.require_any_of(known.beacons)
+    audit_log(log, known, settings)
     if len(log.odometry_times):
         prior, guess = Prior.of(log.ids, known, settings), None
         drive = Path.from_odometry(log.odometry_times, log.odometry)

@@ -11,6 +11,7 @@ from dataclasses import replace
 import numpy as np
 
 from spectral_slam_ros.arrays import Array
+from spectral_slam_ros.slam.audit import Audit
 from spectral_slam_ros.slam.beacon_map import BeaconMap
 from spectral_slam_ros.slam.belief import POSE, Belief
 from spectral_slam_ros.slam.ekf import Filter, Sight, Step
@@ -52,6 +53,7 @@ class Tracker:
         """Start again from the map that was given. A job that is still out will be ignored."""
         self.intake = Intake(self.known.beacons, self.dropped)
         self.health = Health()
+        self.audit, self._auditing = Audit(self.known, self.settings), False
         self.trail = Poses()  # the latest solution's keyframes, then the filter's poses
         self.waiting_for = "too few ranges so far"  # why there is no fix, or no new solution
         self.lost_since: float | None = None
@@ -81,17 +83,14 @@ class Tracker:
         On another site, it does not.
         """
         moved = self.belief.moved.keys() & self.known.beacons.keys() if self.belief else ()
-        return (
-            self.health.agreement > 100
-            and self.lost_since is None
-            and 3 * len(moved) < len(self.known.beacons)
-        )
+        steady = self.health.agreement > 100 and self.lost_since is None
+        return steady and not self.audit.objections and 3 * len(moved) < len(self.known.beacons)
 
     def pose_covariance(self) -> Array:
         """Of x, y and yaw, once there is a fix. A lost robot could be anywhere on the site."""
         assert self.belief
         covariance = self.belief.covariance[:POSE, :POSE]
-        if self.lost_since is None:
+        if self.lost_since is None and not self.audit.verdict:
             return covariance
         site = self.belief.parameters.xy[self.belief.placed].var()
         return covariance + np.diag([site, site, np.pi**2 / 3])
@@ -106,6 +105,7 @@ class Tracker:
         return self.known if self.localize or self.belief is None else self.belief.beacon_map()
 
     def add_range(self, time: float, beacon: str, distance: float) -> None:
+        self.audit.add_range(time, beacon, distance)
         if self.localize and beacon not in self.known.beacons:
             self.dropped[NOT_IN_MAP] += 1
         else:
@@ -115,6 +115,7 @@ class Tracker:
         """Advance to an odometry message. Returns whether it was usable."""
         if self.intake.rewound:
             self.reset()
+        self.audit.add_odometry(time, x, y, yaw)
         step = self.intake.add_odometry(time, x, y, yaw)
         if step is None:
             return False
@@ -130,12 +131,16 @@ class Tracker:
 
     def job(self) -> Job | None:
         """The work that is due, if any. No more is handed out until its result is adopted."""
+        if self._auditing or self._backlog is not None:
+            return None
+        if job := self.audit.job():
+            self._auditing = True
+            return job
         history, belief = self.intake.history, self.belief
         in_a_map = self.localize or len(self.known.beacons) >= 3
         searching = self.lost_since is not None if belief else in_a_map
         urgent = (searching or (belief and self.health.wants_solve)) and self._fresh >= 4
-        due = urgent or self._fresh >= self._patience or history.full
-        if self._backlog is not None or not due:
+        if not (urgent or self._fresh >= self._patience or history.full):
             return None
         self._backlog, self._fresh = [], 0
         self.health.solving()
@@ -145,6 +150,9 @@ class Tracker:
 
     def adopt(self, outcome: Outcome) -> None:
         """Take the result of the job that is out."""
+        if self._auditing:
+            self._auditing = False
+            return self.audit.adopt(outcome)
         backlog, self._backlog = self._backlog, None
         if backlog is None:
             return

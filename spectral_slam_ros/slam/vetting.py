@@ -15,7 +15,7 @@ from spectral_slam_ros.slam.uncertainty import covariance
 
 BEACON_GAP = 20.0  # chi-squared by which a beacon must beat its mirror image
 
-FEW_RANGES = "too few ranges; drive nearer to it"
+FEW_RANGES = "it has too few ranges; drive nearer to it"
 ONE_LINE = "heard along one line, so it could be on either side; make a turn within its reach"
 VAGUE = "its position is too uncertain; drive further around it"
 ERRATIC = "most of its ranges fit no position; check its line of sight"
@@ -38,7 +38,7 @@ def vetted_belief(fitter: Fitter, fit: Fit, moved: dict[int, float]) -> Belief:
     doubts = _doubts(fitter, fit, np.array([belief.beacon(b).deviation for b in range(len(ids))]))
     if len(ids) - len(doubts) < 2 and not is_anchored(fit):
         reasons = list(doubts.values())
-        most = f"two beacons are needed, and for most: {mode(reasons)}"
+        most = f"it takes two settled beacons, and a typical one is held back: {mode(reasons)}"
         raise NotObservable(STRAIGHT if ONE_LINE in reasons else most)
     belief.held_back = {ids[b]: reason for b, reason in doubts.items() if not prior.known[b]}
     return belief

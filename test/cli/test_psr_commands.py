@@ -81,3 +81,18 @@ def test_swapped_columns_are_refused(tmp_path, capsys):
     assert run("learn", tmp_path / "xy.csv", "-o", model, "--model", "kalman") == 0
     assert run("predict", model, tmp_path / "yx.csv", "-o", tmp_path / "next.npy") == 2
     assert "in the order x, y" in capsys.readouterr().err
+
+
+def test_an_output_never_replaces_an_input(tmp_path):
+    table = tmp_path / "run.csv"
+    np.savetxt(table, driven_pendulum(200, 0).observations, delimiter=",", header="x,y")
+    before = table.read_bytes()
+    assert run("learn", table, "-o", tmp_path / "." / "run.csv", "--model", "kalman") == 2
+    assert table.read_bytes() == before
+
+
+def test_a_model_without_rewards_is_not_planned_in(tmp_path, capsys):
+    np.savez(tmp_path / "run.npz", observations=np.arange(200) % 2)
+    assert run("learn", tmp_path / "run.npz", "-o", tmp_path / "model.npz") == 0
+    assert run("plan", tmp_path / "model.npz", "-o", tmp_path / "policy.npz") == 2
+    assert "never seen a reward" in capsys.readouterr().err

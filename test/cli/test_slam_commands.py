@@ -111,6 +111,7 @@ def test_failures_say_one_thing_and_keep_earlier_output(log, tmp_path, capsys):
         (2, "not a log", ["solve", log / "ranges.csv"]),
         (2, "UTF-8", ["track", log, "--map", tmp_path / "junk.bag"]),
         (2, "scale_from", ["solve", log, "--scale-from", "gps"]),
+        (2, "is for bags", ["solve", log, "--range-unit", "mm"]),
         (2, "marvelmind", ["solve", log, "--driver", "unknown"]),
     ]
     for code, cause, arguments in failures:
@@ -120,3 +121,18 @@ def test_failures_say_one_thing_and_keep_earlier_output(log, tmp_path, capsys):
         assert cause in line
     assert before == {path: path.read_bytes() for path in out.iterdir()}
     assert run("solve", log, "-o", tmp_path / "junk.bag") == 2
+
+
+@pytest.mark.parametrize("command", ["solve", "track"])
+def test_the_parameter_files_survey_sets_the_frame(log, tmp_path, world, command, caplog):
+    given = f"{{beacons_file: {log / 'truth_beacons.csv'}, tag_heigth: 1}}"
+    (tmp_path / "p.yaml").write_text(f"/**:\n  ros__parameters: {given}")
+    assert run(command, log, "-o", tmp_path, "--params", tmp_path / "p.yaml") == 0
+    found = load_map(tmp_path / "map.yaml").beacons["B0"]
+    np.testing.assert_allclose(found.position, world[1].beacons["B0"])
+    assert "did you mean tag_height?" in caplog.text
+
+
+def test_a_known_beacon_that_is_never_heard_is_named(log, tmp_path, capsys):
+    assert run("solve", log, "-o", tmp_path, "--beacon-heights", "BO=2") == 0
+    assert "beacon BO was given, but is never heard" in capsys.readouterr().out

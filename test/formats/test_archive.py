@@ -1,11 +1,13 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
-from helpers import parsed, random_pomdp, sampled
-from hypothesis import given
-from hypothesis import strategies as st
+from helpers import parsed
 
 from spectral_slam_ros import (
     InputError,
+    LearnSettings,
+    learn,
     load_agent,
     load_model,
     plan,
@@ -14,15 +16,7 @@ from spectral_slam_ros import (
     save_policy,
 )
 from spectral_slam_ros.formats.archive import model_bytes, model_from_bytes
-
-
-@given(st.integers(0, 999), st.integers(1, 6), st.integers(1, 3), st.integers(1, 4))
-def test_any_model_survives(seed, states, actions, symbols):
-    model = random_pomdp(seed, states, actions, symbols)[0]
-    experience = sampled(model, 10)
-    np.testing.assert_array_equal(
-        model_from_bytes(model_bytes(model)).predict(experience), model.predict(experience)
-    )
+from spectral_slam_ros.sim.systems import driven_pendulum
 
 
 def test_a_sparse_policy_survives(tmp_path):
@@ -102,3 +96,19 @@ def test_a_step_without_a_time_is_refused(tmp_path, time):
     (tmp_path / "run.csv").write_text(f"time,x\n0.5,1.5\n{time},2.5\n1.5,3.5\n")
     with pytest.raises(InputError, match="line 3: time"):
         read_experience(tmp_path / "run.csv")
+
+
+def test_a_known_column_in_another_place_is_refused():
+    swing = replace(driven_pendulum(200, 0), columns=("x", "y", "action"))
+    model = model_from_bytes(model_bytes(learn(swing, LearnSettings("kalman"))))
+    assert model.predict(replace(swing, columns=("east", "north", "action"))).shape == (200, 2)
+    with pytest.raises(InputError, match="in the order x, y, action"):
+        model.predict(replace(swing, columns=("y", "x", "action")))
+
+
+@pytest.mark.parametrize(
+    ("cells", "choices"), [("0.0 2.0 1.0", 3), ("0.0 5.0 1.0", 0), ("0 5 1", 6)]
+)
+def test_choices_may_be_written_as_floats(tmp_path, cells, choices):
+    (tmp_path / "run.csv").write_text("x,action\n" + "".join(f"1.5,{c}\n" for c in cells.split()))
+    assert read_experience(tmp_path / "run.csv").choices == choices

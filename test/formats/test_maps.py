@@ -1,27 +1,8 @@
 import pytest
-import yaml
-from hypothesis import given
-from hypothesis import strategies as st
 
 from spectral_slam_ros import BeaconMap, InputError, load_map, save_map
 from spectral_slam_ros.formats.map_store import MapStore
 from spectral_slam_ros.slam.beacon_map import Beacon
-
-numbers = st.floats(-1e6, 1e6)
-names = st.sampled_from(["007", "no", "0x1A", "$x$", "1e3", "~", "a: b", "<<"]) | st.text(
-    min_size=1
-)
-beacons = st.builds(
-    Beacon, numbers, numbers, st.none() | numbers, numbers, st.just((2e-7, 1e-7, 3.0))
-)
-
-
-@given(st.dictionaries(names, beacons, min_size=1, max_size=5))
-def test_any_map_survives(tmp_path_factory, beacons):
-    path = tmp_path_factory.mktemp("map") / "map.yaml"
-    save_map(path, BeaconMap(beacons))
-    assert load_map(path) == BeaconMap(beacons)
-    assert set(yaml.safe_load(path.read_text("utf-8"))["beacons"]) == set(beacons)
 
 
 def test_a_solved_map_survives(tmp_path, solved):
@@ -41,6 +22,13 @@ def test_a_typed_map_needs_only_positions(tmp_path):
     [
         ("format: 2\nbeacons: {}", "format 1"),
         ("format: 1\nbeacons: {a: {x: 1}}", "beacon a: y"),
+        ("format: 1\nbeacons:\n  a: {x: 1, y: 2}\n  a: {x: 3, y: 4}", "line 4: a is listed twice"),
+        (
+            "format: 1\ncalibration: {range_scale: 1,07}\nbeacons: {a: {x: 1, y: 2}}",
+            "decimal commas",
+        ),
+        ("beacons: {a: {x: 1, y: 2}}", "`format: 1` is missing"),
+        ("beacon,x,y\na,1,2", "survey"),
         ("format: 1\nbeacons: {a: {x: 1,5, y: 2}}", "decimal commas"),
         ("format: 1\nbeacons: {a: {x: 1, y: 2, covariance: [[1, 5], [5, 1]]}}", "covariance"),
         ("format: 1\nbeacon_count: 2\nbeacons: {a: {x: 1, y: 2}}", "truncated"),

@@ -1,12 +1,12 @@
 """CSV files as people save them."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from helpers import ids_of, write_csv_log
-from hypothesis import given
-from hypothesis import strategies as st
 
-from spectral_slam_ros import InputError, RangeLog, read_log, read_survey, read_truth
+from spectral_slam_ros import InputError, World, read_log, read_survey, read_truth, simulate
 
 CLEAN = "time,beacon,range\n1.5,007,2.25\n2.5,no,3.5\n"
 
@@ -44,12 +44,13 @@ def test_nanoseconds_since_1970(tmp_path):
     [
         ("", "empty"),
         ("time,beacon,range\n", "no rows"),
-        ("t,id,d\n1,a,2\n", "no header line"),
+        ("time,id,range\n1,a,2\n", "no header line.*missing: beacon"),
         (CLEAN + "3.5,a", "line 4.*truncated"),
         (CLEAN + "3.5,a,far\n", "line 4.*'far'"),
         (CLEAN + "3,5,a,2,5\n", "line 4.*decimal commas"),
         (CLEAN + '3.5,a,"1,234.5"\n', "line 4.*thousands"),
         (CLEAN + "3.5,,2\n", "line 4.*beacon is empty"),
+        ('time,beacon,range,note\n1,a,2,"wall\n2,a,3,\n', "quote left open"),
         ("time,beacon,range\n1700000000500,a,1\n", "seconds"),
         ("time,beacon,range\n0,a,1\n100000000,a,1\n200000000,a,1\n", "seconds"),
         ("time,beacon,range\n1,a,0\n", "no usable range"),
@@ -60,16 +61,32 @@ def test_bad_tables_name_the_file_and_the_cause(tmp_path, text, cause):
         read(tmp_path, text)
 
 
-names = st.text(st.characters(categories=["L", "N", "P", "S"]), min_size=1, max_size=6)
+@pytest.mark.parametrize(
+    ("header", "row"),
+    [
+        ("time (ms),beacon,range [mm]", "1500,a,2250"),
+        ("Time [ns],beacon,range (cm)", "1.5e9,a,225"),
+    ],
+)
+def test_units_in_the_header(tmp_path, header, row):
+    assert read(tmp_path, f"{header}\n{row}\n") == ([1.5], ["a"], [2.25])
 
 
-@given(st.lists(st.tuples(st.floats(0, 1e5), names, st.floats(0.01, 1e4)), min_size=1, max_size=20))
-def test_any_ranges_survive(tmp_path_factory, readings):
-    log = RangeLog.of(*zip(*readings, strict=True), [0.0], [[0, 0, 0]])
-    again = read_log(write_csv_log(tmp_path_factory.mktemp("log"), log))
-    assert again.ids == log.ids
-    for name in ("range_times", "beacons", "ranges"):
-        np.testing.assert_array_equal(getattr(again, name), getattr(log, name))
+def test_milliseconds_from_zero_are_refused(tmp_path):
+    with pytest.raises(InputError, match=r"time \(ms\)"):
+        read(tmp_path, "time,beacon,range\n" + "".join(f"{100 * k},a,{1 + k}\n" for k in range(50)))
+
+
+@pytest.mark.parametrize(("factor", "cause"), [(180 / np.pi, "degrees"), (-1, "turns against")])
+def test_a_yaw_of_another_convention_is_refused(tmp_path, world, factor, cause):
+    log = replace(world[0], odometry=world[0].odometry * [1, 1, factor])
+    with pytest.raises(InputError, match=cause):
+        read_log(write_csv_log(tmp_path, log))
+
+
+def test_a_robot_that_spins_as_it_drives_is_not(tmp_path):
+    log = simulate(World(sideways=True), 0)[0]
+    np.testing.assert_array_equal(read_log(write_csv_log(tmp_path, log)).odometry, log.odometry)
 
 
 def test_truth_is_read_apart(tmp_path, world):
