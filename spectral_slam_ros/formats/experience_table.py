@@ -49,7 +49,12 @@ def _order(table: Table) -> tuple[Array, Array]:
 def _values(table: Table, names: list[str], words: bool = False) -> Array:
     """Several columns are a vector. A lone one may also hold choices or symbols."""
     if len(names) > 1:
-        return np.column_stack([table.numbers(name, finite=True) for name in names])
+        try:
+            return np.column_stack([table.numbers(name, finite=True) for name in names])
+        except InputError as error:
+            raise InputError(
+                f"{error}; these columns make one vector: {', '.join(names)}"
+            ) from None
     cells = table.text(names[0])
     if all(cell.isdecimal() and len(cell) < 18 for cell in cells):
         return np.array(cells).astype(int)

@@ -18,6 +18,7 @@ from spectral_slam_ros.formats.files import blaming, read_text
 SEPARATORS = ",;\t| "
 TITLE_ROWS = 50
 NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE)
+GROUPED = re.compile(r"\s*[-+]?[1-9]\d{0,2}([.,]\d{3})+\s*")
 # What a header may give in brackets, and how many of it make a second, a metre or a radian.
 UNITS = {"s": 1, "ms": 1e3, "us": 1e6, "µs": 1e6, "ns": 1e9, "m": 1, "cm": 100, "mm": 1e3}
 UNITS |= {"rad": 1, "deg": 180 / np.pi, "°": 180 / np.pi}
@@ -32,6 +33,7 @@ class Table:
 
     def __init__(self, path: Path, required: Sequence[str] = ()) -> None:
         self._path = path
+        self._marks: dict[str, set[str]] = {}  # the commas and points of each column read so far
         self._lines = array("q")  # of each row
         self._cells: list[str] = []  # row after row; a list for each would slow the collector
         with blaming(path):
@@ -60,6 +62,7 @@ class Table:
     def numbers(self, name: str, finite: bool = False) -> Array:
         """A column as floats. An empty cell is NaN."""
         cells = self._column(name)
+        self._check_marks(name, cells)
         try:
             values = np.fromiter(map(float, cells), float, len(cells))
         except ValueError:
@@ -118,6 +121,20 @@ class Table:
         if self.names.count(name) > 1:
             raise InputError(f"{self._path}: two columns are named {name}")
         return self._cells[self.names.index(name) :: len(self.names)]
+
+    def _check_marks(self, name: str, cells: list[str]) -> None:
+        """Where both commas and points occur, `1,250` may be a thousand times what it seems."""
+        joined = "".join(cells)
+        self._marks[name] = {mark for mark in ",." if mark in joined}
+        if len(set().union(*self._marks.values())) < 2:
+            return
+        for other, marks in self._marks.items():
+            column = self._column(other)
+            marked = [row for row, cell in enumerate(column) if marks & set(cell)]
+            if len(marks) > 1 or (marked and all(GROUPED.fullmatch(column[r]) for r in marked)):
+                row = next((row for row in marked if "," in column[row]), marked[0])
+                cause = f"{other} is {column[row]!r}, and the file has both commas and points"
+                raise self.error(row, f"{cause}; remove any thousands separators")
 
     def _typed_numbers(self, name: str, cells: list[str]) -> Array:
         """Cells that may be empty, or have decimal commas."""

@@ -50,6 +50,8 @@ def test_nanoseconds_since_1970(tmp_path):
         (CLEAN + "3,5,a,2,5\n", "line 4.*decimal commas"),
         (CLEAN + '3.5,a,"1,234.5"\n', "line 4.*thousands"),
         (CLEAN + "3.5,,2\n", "line 4.*beacon is empty"),
+        ('time,beacon,range\n1.5,a,900\n2.5,a,"1,250"\n', "line 3.*thousands"),
+        ("time;beacon;range\n1,5;a;900\n2,5;a;1.250\n", "line 3.*thousands"),
         ('time,beacon,range,note\n1,a,2,"wall\n2,a,3,\n', "quote left open"),
         ("time,beacon,range\n1700000000500,a,1\n", "seconds"),
         ("time,beacon,range\n0,a,1\n100000000,a,1\n200000000,a,1\n", "seconds"),
