@@ -2,18 +2,9 @@ import argparse
 from importlib import import_module
 from pathlib import Path
 
-SUITES = ["real_logs", "thesis", "families", "localization", "scale", "node"]
-SUITES += [
-    "planning",
-    "closed_loop",
-    "arena",
-    "arena_nodes",
-    "models",
-    "streams",
-    "stability",
-    "values",
-]
-SUITES += ["commands"]
+SUITES = ["real_logs", "features", "thesis", "families", "localization", "scale", "node"]
+SUITES += ["planning", "closed_loop", "arena", "arena_nodes", "models", "streams", "stability"]
+SUITES += ["values"]
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks")
 parser.add_argument("suites", nargs="*", metavar="NAME", help=f"any of {', '.join(SUITES)}")
@@ -22,6 +13,7 @@ parser.add_argument(
 )
 parser.add_argument("--seeds", type=int, default=40, help="worlds in each family")
 parser.add_argument("--first-seed", type=int, default=1000)
+parser.add_argument("--only", default="", help="of `features`, the rows whose name holds this")
 
 if __name__ == "__main__":
     options = parser.parse_args()

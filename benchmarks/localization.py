@@ -23,14 +23,8 @@ def run(options: Namespace) -> None:
     with Pool() as pool:
         for name in ("plain", "biased", "noisy heading", "outliers", "long spells", "sparse"):
             drives = np.array(pool.starmap(measure, [(FAMILIES[name], seed) for seed in seeds])).T
-            row(
-                name,
-                *(
-                    cell
-                    for d in drives
-                    for cell in (f"{np.mean(d <= 5):.0%}", f"{np.median(d):.1f}")
-                ),
-            )
+            first, again = ((f"{np.mean(d <= 5):.0%}", f"{np.median(d):.1f}") for d in drives)
+            row(name, *first, *again)
 
 
 def measure(world: World, seed: int) -> tuple[float, float]:

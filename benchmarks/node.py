@@ -1,6 +1,5 @@
 """The range_slam node"""
 
-import os
 import time
 from argparse import Namespace
 from dataclasses import replace
@@ -12,7 +11,7 @@ from geometry_msgs.msg import PoseWithCovarianceStamped
 from nav_msgs.msg import Odometry
 from sensor_msgs.msg import Range
 
-from benchmarks.common import header, row
+from benchmarks.common import cpu_seconds, header, row
 from spectral_slam_ros import World, position_error, read_log, read_truth, simulate, track
 from spectral_slam_ros.formats.messages import log_messages, stamp_seconds
 from spectral_slam_ros.nodes.common import DEEP, make
@@ -28,12 +27,8 @@ def run(options: Namespace) -> None:
         log, truth = read_log(name), read_truth(name)
         live, received = replay(Path(name), 50.0)
         offline = track(log)
-        lost = (
-            len(log.odometry)
-            - int(received["odometry"])
-            + len(log.ranges)
-            - int(received["ranges"])
-        )
+        sent = len(log.odometry) + len(log.ranges)
+        lost = sent - int(received["odometry"]) - int(received["ranges"])
         row(name, lost, *(position_error(s.times, s.poses, truth) for s in (live, offline)))
     print()
     header(
@@ -69,21 +64,13 @@ def under_load(world: World, seed: int) -> tuple[float, float, float, float]:
         slam = ros.start("range_slam", map_file_name=Path(scratch, "map.yaml"))
         ros.wait(lambda: all(outlet.get_subscription_count() for outlet in outlets.values()))
         ros.pause(2)
-        start, busy = time.time(), _cpu_seconds(slam.pid)
+        start, busy = time.time(), cpu_seconds(slam.pid)
         for when, topic, message in log_messages(log.shifted(start), make):
             if topic in outlets:
                 ros.pause(when - time.time())
                 sent[stamp_seconds(message.header.stamp)] = time.perf_counter()
                 outlets[topic].publish(message)
-        cores = (_cpu_seconds(slam.pid) - busy) / world.duration
+        cores = (cpu_seconds(slam.pid) - busy) / world.duration
     table = np.array(poses)
     median, tail = np.quantile(delays, [0.5, 0.99]) * 1000
     return cores, median, tail, position_error(table[:, 0], table[:, 1:], truth)
-
-
-def _cpu_seconds(pid: int) -> float:
-    """Of a process and its children."""
-    user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
-    children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
-    own = (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
-    return own + sum(_cpu_seconds(int(child)) for child in children)

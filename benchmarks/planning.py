@@ -26,14 +26,13 @@ def run(options: Namespace) -> None:
         "Upper",
         "Seconds that we take to its bound",
     )
-    for path in sorted(
-        (options.data / "pomdp").glob("*.pomdp"), key=lambda path: path.stat().st_size
-    ):
+    files = (options.data / "pomdp").glob("*.pomdp")
+    for path in sorted(files, key=lambda path: path.stat().st_size):
         row(path.stem, *measure(path))
 
 
 def measure(path: Path) -> list[object]:
-    pomdp, peer = read_pomdp(path), sarsop(path)
+    pomdp, peer = read_pomdp(path), max(sarsop_progress(path), default=None)
     model, started, reached = pomdp.model(), perf_counter(), []
 
     def watch(stage: str) -> None:
@@ -52,12 +51,12 @@ def measure(path: Path) -> list[object]:
     ]
 
 
-def sarsop(path: Path) -> tuple[float, float, float] | None:
-    """Its time and bounds, if its `pomdpsol` is on the PATH."""
+def sarsop_progress(path: Path) -> list[tuple[float, ...]]:
+    """Its time, lower bound and upper bound as it goes; none unless `pomdpsol` is on the PATH."""
     if not shutil.which("pomdpsol"):
-        return None
+        return []
     with TemporaryDirectory() as scratch:
         command = ["pomdpsol", "--timeout", str(SARSOP_SECONDS), str(path.resolve())]
         output = subprocess.run(command, cwd=scratch, capture_output=True, text=True).stdout
     lines = re.findall(r"^ ([\d.]+) +\d+ +\d+ +(\S+) +(\S+)", output, re.MULTILINE)
-    return (float(lines[-1][0]), float(lines[-1][1]), float(lines[-1][2])) if lines else None
+    return [tuple(map(float, line)) for line in lines]

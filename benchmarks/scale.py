@@ -30,15 +30,8 @@ def run(options: Namespace) -> None:
 
 def solve_alone(log: RangeLog, truth: Truth) -> list[object]:
     found, seconds = timed(lambda: solve(log))
-    return [
-        "`solve`",
-        len(found.times),
-        seconds,
-        _peak(),
-        position_error(found.times, found.poses, truth),
-        "",
-        "",
-    ]
+    error = position_error(found.times, found.poses, truth)
+    return ["`solve`", len(found.times), seconds, _peak(), error, "", ""]
 
 
 def track_alone(log: RangeLog, truth: Truth) -> list[object]:

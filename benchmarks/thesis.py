@@ -9,14 +9,12 @@ from spectral_slam_ros import factor_ranges
 from spectral_slam_ros.sim.beacons import thesis_world
 
 LENGTHS = (50, 500, 5000, 50000)
+NOISES = {"Map error without noise, m": 0.0, "With a variance of 1% of the range, m": 0.01}
 
 
 def run(options: Namespace) -> None:
     header("Time steps", *LENGTHS)
-    for name, noise in {
-        "Map error without noise, m": 0.0,
-        "With a variance of 1% of the range, m": 0.01,
-    }.items():
+    for name, noise in NOISES.items():
         seeds = range(options.first_seed, options.first_seed + 5 * options.seeds)
         row(
             name,

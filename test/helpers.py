@@ -1,6 +1,5 @@
 """Small tools that several tests share."""
 
-import csv
 from dataclasses import replace
 from importlib.util import find_spec
 
@@ -61,30 +60,6 @@ def resetting(log, time):
     xy = (points(odometry[first:]) - points(odometry[first])) * np.exp(-1j * odometry[first, 2])
     odometry[first:] = np.column_stack([xy.real, xy.imag, odometry[first:, 2] - odometry[first, 2]])
     return replace(log, odometry=odometry)
-
-
-def write_csv_log(folder, log, truth=None):
-    tables = {
-        "ranges": [
-            ("time", "beacon", "range"),
-            *zip(log.range_times, ids_of(log), log.ranges, strict=True),
-        ],
-        "odometry": [
-            ("time", "x", "y", "yaw"),
-            *np.column_stack([log.odometry_times, log.odometry]),
-        ],
-    }
-    if truth:
-        tables["truth_path"] = [("time", "x", "y"), *np.column_stack([truth.times, truth.path])]
-        tables["truth_beacons"] = [
-            ("beacon", "x", "y"),
-            *((n, *xy) for n, xy in truth.beacons.items()),
-        ]
-    folder.mkdir(exist_ok=True)
-    for name, rows in tables.items():
-        with (folder / f"{name}.csv").open("w", newline="", encoding="utf-8") as file:
-            csv.writer(file).writerows(rows)
-    return folder
 
 
 TIGER = """discount: 0.95

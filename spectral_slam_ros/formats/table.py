@@ -138,11 +138,8 @@ class Table:
 
     def _typed_numbers(self, name: str, cells: list[str]) -> Array:
         """Cells that may be empty, or have decimal commas."""
-        has_points, values = "." in "".join(cells), np.empty(len(cells))
+        values = np.empty(len(cells))
         for row, cell in enumerate(cells):
-            if has_points and "," in cell:
-                cause = f"{name} mixes commas ({cell!r}) and points; remove thousands separators"
-                raise self.error(row, cause)
             try:
                 values[row] = float(cell.replace(",", ".") or "nan")
             except ValueError:

@@ -3,10 +3,10 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from helpers import write_csv_log
 
 from spectral_slam_ros import World, load_map, simulate
 from spectral_slam_ros.cli.main import main
+from tools.samples import write_csv_log
 
 OUTPUTS = {"trajectory.tum", "map.yaml", "summary.json", "report.png"}
 

@@ -10,7 +10,6 @@ import yaml
 from helpers import ids_of, random_pomdp, sampled
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy.io import savemat
 
 import spectral_slam_ros as api
 from spectral_slam_ros import BeaconMap, Experience, InputError, LearnSettings, RangeLog
@@ -27,6 +26,7 @@ from spectral_slam_ros.slam.beacon_map import Beacon, Calibration
 from spectral_slam_ros.slam.geometry import points, wrap
 from spectral_slam_ros.slam.log import Truth
 from spectral_slam_ros.slam.noise import Noise
+from tools.samples import write_plaza, write_pomdp, write_pyfg
 
 ODD_IDS = ["007", "no", "0x1A", "$x$", "1e3", "~", "<<", "1,5", "null"]
 ids = st.sampled_from(ODD_IDS) | st.text("aZ09_-.,;:|\"'#$%{}\\é信", min_size=1, max_size=6)
@@ -155,30 +155,10 @@ def test_a_bag(scratch, log):
     assert tuple(api.read_truth(path).beacons) == log.ids
 
 
-def write_plaza(path, log):
-    times, turns = log.odometry_times, wrap(np.diff(log.odometry[:, 2]))
-    steps = np.column_stack([times[1:], abs(np.diff(points(log.odometry))), turns])
-    ranges = np.column_stack([log.range_times, 0 * log.ranges, ids_of(log).astype(int), log.ranges])
-    savemat(path, {"DR": steps, "DRp": np.column_stack([times, log.odometry]), "TD": ranges})
-
-
 @given(logs(st.integers(0, 99).map(str)))
 def test_a_plaza_file(scratch, log):
     write_plaza(path := scratch() / "log.mat", log)
     assert_same(api.read_log(path), log)
-
-
-def write_pyfg(path, log):
-    stamps, yaw = log.odometry_times.tolist(), log.odometry[:, 2]
-    moves = np.diff(points(log.odometry)) * np.exp(-1j * yaw[:-1])
-    edges = np.column_stack([moves.real, moves.imag, np.diff(yaw)]).tolist()
-    readings = zip(log.range_times.tolist(), ids_of(log), log.ranges.tolist(), strict=True)
-    lines = [f"VERTEX_SE2 {time} A{k} 0 0 0" for k, time in enumerate(stamps)]
-    lines += [
-        f"EDGE_SE2 0 A{k} A{k + 1} {x} {y} {a} 1 0 0 1 0 1" for k, (x, y, a) in enumerate(edges)
-    ]
-    lines += [f"EDGE_RANGE 0 A{stamps.index(t)} {name} {r} 1" for t, name, r in readings]
-    path.write_text("\n".join(lines[::-1]), "utf-8")
 
 
 @given(logs())
@@ -190,23 +170,6 @@ def test_a_pyfg_file(scratch, log):
         [turned.real, turned.imag, found.odometry[:, 2] + log.odometry[0, 2]]
     )
     assert_same(found, log)
-
-
-def write_pomdp(path, moves, sensors, rewards):
-    actions, states, symbols = sensors.shape
-    lines = [
-        "discount: 0.8",
-        f"states: {states}",
-        f"actions: {actions}",
-        f"observations: {symbols}",
-    ]
-    for action in range(actions):
-        lines += [f"T: {action}", *map(str, moves[action].ravel().tolist())]
-        lines += [
-            f"O: {action} : {s} : {o} {float(p)}" for (s, o), p in np.ndenumerate(sensors[action])
-        ]
-    lines += [f"R: {a} : {s} : * : * {float(reward)}" for (a, s), reward in np.ndenumerate(rewards)]
-    path.write_text("\n".join(lines))
 
 
 sizes = st.tuples(seeds, st.integers(1, 6), st.integers(1, 3), st.integers(1, 4))

@@ -4,9 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from helpers import ids_of, write_csv_log
+from helpers import ids_of
 
 from spectral_slam_ros import InputError, World, read_log, read_survey, read_truth, simulate
+from tools.samples import write_csv_log
 
 CLEAN = "time,beacon,range\n1.5,007,2.25\n2.5,no,3.5\n"
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import error, resetting, to_truth, write_csv_log
+from helpers import error, resetting, to_truth
 
 pytest.importorskip("rclpy")
 
@@ -25,6 +25,7 @@ from spectral_slam_ros.formats.messages import log_messages, stamp_seconds
 from spectral_slam_ros.formats.parameter_file import driver_preset
 from spectral_slam_ros.nodes.common import DEEP, make
 from tools.harness import trajectory
+from tools.samples import write_csv_log
 
 
 class Robot:
