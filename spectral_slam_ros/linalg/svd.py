@@ -1,9 +1,13 @@
 """Truncated singular value decomposition."""
 
+from collections.abc import Callable
+
 import numpy as np
-from scipy.linalg import eigh, qr
+from scipy.linalg import eigh
 
 from spectral_slam_ros.arrays import Array
+
+ROUNDING = 1e-13  # of the largest eigenvalue of a Gram matrix
 
 
 def factor(matrix: Array, rank: int) -> tuple[Array, Array]:
@@ -34,17 +38,27 @@ class IncrementalSVD:
 
     def add(self, one: Array, two: Array) -> Array:
         """Add  one.T @ two.  Returns the matrix that takes old right coordinates to new ones."""
-        known = len(self.values)
-        (left, left_parts), (right, right_parts) = (
-            qr(np.vstack([basis.T, new]).T, mode="economic", overwrite_a=True, check_finite=False)
-            for basis, new in ((self.left, one), (self.right, two))
-        )
-        weights = np.append(self.values, np.ones(len(one)))
-        turn_left, values, turn_right = np.linalg.svd(
-            (left_parts * weights) @ right_parts.T, full_matrices=False
-        )
-        kept = slice(self._rank)
-        self.left = left @ turn_left[:, kept]
-        self.values = values[kept]
-        self.right = right @ turn_right[kept].T
+        known, kept = len(self.values), slice(self._rank)
+        to_left, left_parts = _orthonormal(np.vstack([self.left.T, one]))
+        to_right, right_parts = _orthonormal(np.vstack([self.right.T, two]))
+        small = (left_parts * np.append(self.values, np.ones(len(one)))) @ right_parts.T
+        turn_left, values, turn_right = np.linalg.svd(small, full_matrices=False)
+        self.left, self.values = to_left(turn_left[:, kept]), values[kept]
+        self.right = to_right(turn_right[kept].T)
         return turn_right[kept] @ right_parts[:, :known]
+
+
+def _orthonormal(vectors: Array) -> tuple[Callable[[Array], Array], Array]:
+    """A basis for some rows, as a map from coordinates to vectors, and the rows' coordinates.
+
+    A QR factorization would do, but on long vectors the Gram matrix is many times quicker.
+    """
+    if len(vectors) >= vectors.shape[1]:
+        return np.asarray, vectors.T
+    gram = vectors @ vectors.T
+    lengths = np.sqrt(gram.diagonal()) + 1e-150
+    squares, axes = np.linalg.eigh(gram / lengths / lengths[:, None])
+    real = squares > ROUNDING * squares[-1]
+    sizes, axes = np.sqrt(squares[real]), axes[:, real]
+    mixing = axes / sizes / lengths[:, None]
+    return lambda coordinates: vectors.T @ (mixing @ coordinates), (axes * sizes).T * lengths

@@ -1,11 +1,12 @@
 """The value of each step of some experience, under the policy that gathered it."""
 
+from collections.abc import Callable
+
 import numpy as np
 
-from spectral_slam_ros.arrays import Array, in_batches
+from spectral_slam_ros.arrays import Array, batches, in_batches
 from spectral_slam_ros.errors import InputError
 from spectral_slam_ros.planning import td
-from spectral_slam_ros.planning.point_based import BATCH
 from spectral_slam_ros.planning.settings import ValueSettings
 from spectral_slam_ros.psr.experience import Experience
 from spectral_slam_ros.psr.feature_maps import Fourier, fading_history, sample, window
@@ -23,41 +24,42 @@ def estimate_values(experience: Experience, settings: ValueSettings | None = Non
     The end of an episode cuts the record short; it does not end the rewards.
     """
     settings = settings or ValueSettings()
-    rng = np.random.default_rng(0)
+    rng, rewards = np.random.default_rng(0), experience.rewards
     steps = sample(np.flatnonzero(experience.remaining > 0), MOST_STEPS, rng)
-    if len(steps) < FEWEST_STEPS or not experience.rewards.any():
+    if len(steps) < FEWEST_STEPS or not rewards.any():
         raise InputError(f"values need rewards, and {FEWEST_STEPS} steps that have a next one")
-    signals = Signals.fit(experience, LearnSettings())
-    rewards = experience.rewards
-    paid = ((rewards - rewards.mean()) / (rewards.std() or 1))[:, None]
-    seen = np.hstack([signals.observations(experience.observations), paid])
-    both = np.hstack([seen, signals.actions(experience.actions) / 2])
-    length = settings.window
-    pasts = fading_history(both, experience, length, FADING)
-    fourier = Fourier.fit(pasts, min(FEATURES, len(steps) // 10), rng)
-
-    def history(at: Array) -> Array:
-        return np.column_stack([np.ones(len(at)), pasts[at], fourier(pasts[at])])
-
-    # Rewards are weighted up, and summed far ahead, so that the compression is value-directed.
-    length = min(length, max(int(np.median(experience.remaining)) // 2, 1))
-    futures = window(np.hstack([seen / 3, paid]), experience, range(1, length + 1))
-    curves = Fourier.fit(futures, 100, rng)
-
-    def future(at: Array) -> Array:
-        return np.column_stack([np.full(len(at), 3.0), futures[at], curves(futures[at])])
-
-    whole = steps[experience.remaining[steps] > length]
-    steps = whole if len(whole) >= FEWEST_STEPS else steps
+    ahead = min(settings.window, max(int(np.median(experience.remaining)) // 2, 1))
+    pasts, futures = _windows(experience, settings.window, ahead)
+    history = _features(1.0, pasts, Fourier.fit(pasts, min(FEATURES, len(steps) // 10), rng))
+    future = _features(3.0, futures, Fourier.fit(futures, 100, rng))
 
     def moments_at(at: Array) -> td.Moments:
-        pasts, futures = (history(at), history(at + 1)), (future(at), future(at + 1))
-        return td.Moments.of(*pasts, rewards[at + 1], *futures, settings.discount)
+        before, after = (history(at), history(at + 1)), (future(at), future(at + 1))
+        return td.Moments.of(*before, rewards[at + 1], *after, settings.discount)
 
-    parts = np.array_split(steps, len(steps) // BATCH + 1)
+    whole = steps[experience.remaining[steps] > ahead]
+    steps = whole if len(whole) >= FEWEST_STEPS else steps
+    parts = [steps[part] for part in batches(len(steps))]
     moments = td.Moments.mean([moments_at(at) for at in parts], [len(at) for at in parts])
     weights = _weights(moments, settings, ridge=1 / len(steps))
-    return in_batches(lambda at: history(at) @ weights, np.arange(len(pasts)))
+    return in_batches(lambda at: history(at) @ weights, np.arange(len(experience)))
+
+
+def _windows(experience: Experience, behind: int, ahead: int) -> tuple[Array, Array]:
+    """For each step, its history and its test."""
+    signals, rewards = Signals.fit(experience, LearnSettings()), experience.rewards
+    paid = ((rewards - rewards.mean()) / (rewards.std() or 1))[:, None]
+    seen = np.hstack([signals.observations(experience.observations), paid])
+    done = signals.actions(experience.actions)
+    pasts = fading_history(np.hstack([seen, done / 2]), experience, behind, FADING)
+    # Rewards are weighted up, so that the compression is value-directed.
+    return pasts, window(np.hstack([seen / 3, paid]), experience, range(1, ahead + 1))
+
+
+def _features(constant: float, windows: Array, curves: Fourier) -> Callable[[Array], Array]:
+    return lambda at: np.column_stack(
+        [np.full(len(at), constant), windows[at], curves(windows[at])]
+    )
 
 
 def _weights(moments: td.Moments, settings: ValueSettings, ridge: float) -> Array:

@@ -157,8 +157,11 @@ def _by_action(matrices: Any, states: Array, actions: Array) -> Array:
         return (matrices[actions[0]] @ states[0])[None]
     result = np.empty((len(states), matrices[0].shape[0]))
     for action in np.unique(actions):
-        own = actions == action
-        result[own] = (matrices[action] @ states[own].T).T
+        own, matrix = actions == action, matrices[action]
+        some = states[own]
+        if not sparse.issparse(matrix) and (used := some.any(axis=0)).mean() < 0.3:
+            matrix, some = matrix[:, used], some[:, used]  # as when each step reveals the state
+        result[own] = (matrix @ some.T).T
     return result
 
 

@@ -54,11 +54,17 @@ class OdometryEdges:
         self._to_chord = heading(keys.yaw[:-1] - np.angle(chord))
         self._lever = square(chord) / 12  # turns heading variance into variance across the way
         self._distances = np.diff(drive.travel_at(keys.times))
+        self._noise: Noise | None = None
         self._first = np.repeat(3 * np.arange(len(chord)), 3)
         self._columns = np.tile([WHEEL_GAIN, WHEEL_GAIN, GYRO_BIAS], len(chord))[None]
 
     def variances(self, noise: Noise) -> Array:
         """What each of the noise model's odometry terms adds to each residual: (4, 3E)."""
+        if noise is not self._noise:  # each step of the refinement asks several times
+            self._noise, self._variances = noise, self._variances_at(noise)
+        return self._variances
+
+    def _variances_at(self, noise: Noise) -> Array:
         parts = np.zeros((4, len(self.durations), 3))
         parts[0, :, :2] = noise.step_variance(self._distances, 0, self.durations)[:, None]
         parts[1, :, :2] = noise.step_variance(0, abs(self._turns), 0)[:, None]

@@ -5,7 +5,7 @@ absorb them. No bending absorbs the sudden step at each end of a spell, so we lo
 """
 
 import numpy as np
-from scipy.ndimage import maximum_filter1d, median_filter
+from numpy.lib.stride_tricks import sliding_window_view
 
 from spectral_slam_ros.arrays import Array
 from spectral_slam_ros.linalg.runs import Runs
@@ -24,14 +24,14 @@ def spells(fit: Fit) -> list[tuple[int, float, float]]:
     excess = -fit.estimate.sights.residuals[order]
     times = readings.times[order]
     runs = Runs(readings.beacons[order])
-    level = median_filter(excess, SIDE, mode="nearest")
+    level = np.median(_around(excess, SIDE // 2), axis=1)
     steps = np.roll(level, -(SIDE // 2)) - np.roll(level, SIDE // 2 + 1)  # into each reading
     place = runs.places()
     steps[(place < SIDE - 1) | (place > runs.spread(runs.sizes) - SIDE + 1)] = 0
     # The medians see a step from several readings away; the raw change says just where it is.
     sharp = abs(steps + np.diff(excess, prepend=0))
     clear = abs(steps) > CLEAR_STEP * deviation(steps)
-    clear &= sharp == maximum_filter1d(sharp, 2 * SIDE - 1)
+    clear &= sharp == _around(sharp, SIDE - 1).max(axis=1)
     return [
         (beacon, *span)
         for beacon, own in runs
@@ -47,3 +47,8 @@ def _spans(times: Array, steps: Array, edges: Array) -> list[tuple[float, float]
         elif not spans and times[edge] - times[0] < LONGEST:  # the log began in a spell
             spans.append((times[0], times[edge - 1]))
     return spans
+
+
+def _around(values: Array, reach: int) -> Array:
+    """Each value among its neighbours. Importing scipy.ndimage would take longer than a solve."""
+    return sliding_window_view(np.pad(values, reach, mode="edge"), 2 * reach + 1)
