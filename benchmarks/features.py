@@ -57,7 +57,7 @@ FEATURES = {
     "Read experience, images": Feature("call read_experience camera.npz"),
     "Learn `visual`": learning("camera.npz", "visual", "fitted_q"),
     "Learn `discrete`": learning("symbols.npz", "discrete", "hmmlearn"),
-    "Learn `kalman`": learning("swing.csv", "kalman", "nfoursid"),
+    "Learn `kalman`": learning("short.csv", "kalman", "nfoursid"),
     "Learn `feature`": learning("swing.csv", "feature"),
     "Learn `kernel`": learning("short.csv", "kernel"),
     "Learn `online`": learning("swing.csv", "online"),

@@ -28,7 +28,7 @@ def sarsop() -> float:
 def nfoursid() -> float:
     from benchmarks.model_peers import n4sid
 
-    experience = api.read_experience("swing.csv")
+    experience = api.read_experience("short.csv")  # on the long one, it takes over 14 GB
     return timed(lambda: n4sid(experience))[1]
 
 

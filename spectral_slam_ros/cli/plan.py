@@ -25,8 +25,7 @@ def run(options: Namespace) -> None:
 
     settings = settings_from(options, PlanSettings)
     model = plannable(load_model(options.model))
-    is_learned = getattr(model, "method", "") != "POMDP"
-    if is_learned and not model.linear.reward_range.any():
+    if model.is_learned and not model.linear.reward_range.any():
         raise InputError(
             f"{options.model} has never seen a reward, so there is nothing to plan for"
         )
@@ -41,7 +40,7 @@ def run(options: Namespace) -> None:
     )
     if policy.ending == "time limit":
         print("a longer --time-limit may find a better policy")
-    standing = "as the learned model sees it" if is_learned else "at least"
+    standing = "as the learned model sees it" if model.is_learned else "at least"
     print(f"value at the start, {standing}: {policy.value():.6g}")
     mean, error = policy.simulate(settings.seed)
     print(f"return simulated in the model: {mean:.6g} +- {error:.2g} (standard error)")

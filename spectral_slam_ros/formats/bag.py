@@ -85,10 +85,9 @@ class Bag:
 
 @contextmanager
 def opened(path: Path) -> Iterator[Bag]:
+    version = rosbag1 if path.is_file() and path.suffix == ".bag" else rosbag2
     try:
-        with (rosbag1 if path.is_file() and path.suffix == ".bag" else rosbag2).Reader(
-            path
-        ) as reader:
+        with version.Reader(path) as reader:
             yield Bag(reader)
     except InputError:
         raise

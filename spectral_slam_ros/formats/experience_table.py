@@ -7,11 +7,13 @@ import numpy as np
 
 from spectral_slam_ros.arrays import Array
 from spectral_slam_ros.errors import InputError
-from spectral_slam_ros.formats.table import NUMBER, Table
+from spectral_slam_ros.formats.table import Table
+from spectral_slam_ros.formats.table_header import NUMBER
 from spectral_slam_ros.psr.experience import Experience
 
 CHANCES = ("action_probability", "action_probabilities")
 OTHER_ROLES = ("reward", "episode", "time", *CHANCES)
+MOST_CHOICES = 20  # that are recognized when written as floats
 
 
 def read(path: Path) -> Experience:
@@ -29,7 +31,7 @@ def read(path: Path) -> Experience:
 
     experience = Experience.of(
         observations=_values(table, seen, words=True)[order],
-        actions=_values(table, actions)[order] if actions else None,
+        actions=_choices(_values(table, actions))[order] if actions else None,
         rewards=optional("reward"),
         episode_starts=starts,
         action_probabilities=optional(*CHANCES),
@@ -60,8 +62,11 @@ def _values(table: Table, names: list[str], words: bool = False) -> Array:
         return np.array(cells).astype(int)
     if words and not any(map(NUMBER.fullmatch, cells)):
         return np.array(cells)
-    # NumPy and pandas often write choices as 0.0, 1.0, 2.0. Measurements do not count up so.
-    values = table.numbers(names[0], finite=True)
-    levels = np.unique(values)
-    counts_up = levels[0] in (0, 1) and (np.diff(levels) == 1).all()
-    return values.astype(int) if counts_up else values
+    return table.numbers(names[0], finite=True)
+
+
+def _choices(actions: Array) -> Array:
+    """NumPy and pandas often write choices as 0.0, 1.0, 2.0. Forces do not count up so."""
+    levels = np.unique(actions)
+    counts_up = levels[0] in (0, 1) and (np.diff(levels) == 1).all() and len(levels) <= MOST_CHOICES
+    return actions.astype(int) if counts_up and actions.ndim == 1 else actions

@@ -5,8 +5,10 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
+import yaml
+
 from spectral_slam_ros.errors import InputError
-from spectral_slam_ros.formats.files import blaming, read_yaml
+from spectral_slam_ros.formats.files import blaming, read_text
 from spectral_slam_ros.settings import Settings, misspellings, scalar_type
 
 
@@ -14,7 +16,7 @@ def read_parameters(path: Path, group: type[Settings]) -> dict[str, Any]:
     """The values that a file gives to a group of settings. Other parameters are ignored."""
     kinds = {entry.name: scalar_type(entry) for entry in fields(group)}
     with blaming(path):
-        given = _parameters(read_yaml(path))
+        given = _parameters(yaml.compose(read_text(path), yaml.BaseLoader))
         if not given:
             raise InputError("not a ROS parameter file: it has no ros__parameters")
         for remark in misspellings(given, group):
@@ -34,12 +36,15 @@ def driver_preset(name: str) -> Path:
     return presets[name.lower()]
 
 
-def _parameters(node: Any) -> dict[str, Any]:
-    if not isinstance(node, dict):
-        return {}
-    if isinstance(node.get("ros__parameters"), dict):
-        return dict(node["ros__parameters"])
-    return {name: value for child in node.values() for name, value in _parameters(child).items()}
+def _parameters(node: yaml.Node | None) -> dict[str, Any]:
+    """From YAML's own tree, since ROS merges blocks of one name where a loader keeps the last."""
+    found: dict[Any, Any] = {}
+    for key, child in node.value if isinstance(node, yaml.MappingNode) else ():
+        if key.value == "ros__parameters" and isinstance(child, yaml.MappingNode):
+            found |= yaml.BaseLoader("").construct_mapping(child, deep=True)
+        else:
+            found |= _parameters(child)
+    return found
 
 
 def _typed(name: str, value: Any, kind: Any) -> Any:

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
+from spectral_slam_ros.errors import InputError
 from spectral_slam_ros.formats.table import Table
 from spectral_slam_ros.slam.beacon_map import Beacon, BeaconMap
 
@@ -11,6 +12,9 @@ from spectral_slam_ros.slam.beacon_map import Beacon, BeaconMap
 def read_survey(path: str | Path) -> BeaconMap:
     """Raises `InputError`."""
     table = Table(Path(path).expanduser(), ["beacon", "x", "y"])
+    for name in table.names:
+        if name.startswith(("z (", "z(", "z [", "z[")):  # it is optional, so it would go unnoticed
+            raise InputError(f"{path}: the unit of `{name}` must be m, cm or mm")
     heights = table.measures("z") if "z" in table.names else np.full(len(table), np.nan)
     places = np.column_stack([table.measures("x"), table.measures("y"), heights]).tolist()
     beacons: dict[str, Beacon] = {}

@@ -7,7 +7,8 @@ from scipy.linalg import eigh
 
 from spectral_slam_ros.arrays import Array
 
-ROUNDING = 1e-13  # of the largest eigenvalue of a Gram matrix
+LONG = 2000  # entries of a vector
+ROUNDING = 1e-10  # of the largest eigenvalue of a Gram matrix
 
 
 def factor(matrix: Array, rank: int) -> tuple[Array, Array]:
@@ -49,12 +50,13 @@ class IncrementalSVD:
 
 
 def _orthonormal(vectors: Array) -> tuple[Callable[[Array], Array], Array]:
-    """A basis for some rows, as a map from coordinates to vectors, and the rows' coordinates.
-
-    A QR factorization would do, but on long vectors the Gram matrix is many times quicker.
-    """
-    if len(vectors) >= vectors.shape[1]:
+    """A basis for some rows, as a map from coordinates to vectors, and the rows' coordinates."""
+    if len(vectors) >= vectors.shape[1]:  # they may span everything
         return np.asarray, vectors.T
+    if vectors.shape[1] < LONG:
+        basis, coordinates = np.linalg.qr(vectors.T)
+        return basis.__matmul__, coordinates
+    # The Gram matrix is ten times quicker here, and loses only the faintest directions.
     gram = vectors @ vectors.T
     lengths = np.sqrt(gram.diagonal()) + 1e-150
     squares, axes = np.linalg.eigh(gram / lengths / lengths[:, None])

@@ -76,7 +76,7 @@ class ArenaNode(BaseNode):
         xy, yaw = complex(arena.xy[0]), float(arena.yaw[0])
         distance = np.clip([ahead * period / unit], -LONGEST_STEP, LONGEST_STEP)
         images, rewards, bumped = arena.move(distance, np.array([turn * period]))
-        self._steps = self._steps + 1
+        self._steps += 1
         self._frame = images[0]
         self._stepped = time.monotonic()
         self._outlets["reward"].publish(Float64(data=float(rewards[0])))

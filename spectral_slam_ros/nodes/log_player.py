@@ -75,7 +75,7 @@ class LogPlayer(BaseNode):
             self._log = self._log.shifted(shift)
             truth = self._display.truth
             self._display.truth = replace(truth, times=truth.times + shift)
-            self._first = self._first + shift
+            self._first += shift
             self._events = log_messages(self._log, make)
             self._next = next(self._events)
 

@@ -50,6 +50,10 @@ class DiscreteModel(Plannable):
         alphabet = Alphabet(np.array(labels), np.arange(len(labels)), np.zeros(len(labels)))
         return DiscreteModel(linear, alphabet, np.array(action_names), "POMDP")
 
+    @property
+    def is_learned(self) -> bool:
+        return self.method != "POMDP"
+
     def encode(self, observations: Array, rewards: Array) -> Array:
         return self.alphabet.encode(observations, rewards)
 

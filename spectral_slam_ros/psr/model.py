@@ -148,6 +148,11 @@ class Plannable(Predictor):
         return self.linear.actions
 
     @property
+    def is_learned(self) -> bool:
+        """If not, its values are the system's own."""
+        return True
+
+    @property
     def manoeuvres(self) -> Manoeuvres | None:
         """For a model of a moving robot, which may get stuck."""
         return None

@@ -6,6 +6,7 @@ calibration bends until they do. So the site is also mapped from scratch, and th
 
 from collections import Counter
 from contextlib import suppress
+from typing import NamedTuple
 
 import numpy as np
 
@@ -29,10 +30,20 @@ MOST_STRETCH = 1.25
 SLACK = 0.1  # of the beacons' spread: a short drive leaves heights and offsets unmodelled
 
 
+ELSEWHERE = (
+    "are not where the map or survey has them; is it this site's, with the right ids and units?"
+)
 MIRRORED = (
     "the known beacons are the mirror image of what the odometry shows; "
     "check that y is to the left of x in both"
 )
+
+
+class Finding(NamedTuple):
+    """With neither, the data could not tell."""
+
+    agrees: bool = False
+    objection: str = ""
 
 
 def audit_log(log: RangeLog, known: BeaconMap, settings: SlamSettings) -> None:
@@ -42,14 +53,18 @@ def audit_log(log: RangeLog, known: BeaconMap, settings: SlamSettings) -> None:
     drive = Path.from_odometry(log.odometry_times, log.odometry)
     readings, prior = Readings.along(drive, log), Prior.of(log.ids, BeaconMap(), settings)
 
-    def finding(heard: Readings) -> str | None:
+    def finding(heard: Readings) -> Finding:
         with suppress(NotObservable, np.linalg.LinAlgError):
             answer = estimate(drive.spanning(heard.times), heard, prior)
-            return objection(known, answer.belief.beacon_map())
-        return None
+            return compare_maps(known, answer.belief.beacon_map())
+        return Finding()
 
     early, late = readings[:LAST_TRY], readings[len(readings) // 2 :][-LAST_TRY:]
-    if len(early) > FEWEST_RANGES and (cause := finding(early)) and finding(late) != "":
+    if (
+        len(early) > FEWEST_RANGES
+        and (cause := finding(early).objection)
+        and not finding(late).agrees
+    ):
         raise NotObservable(cause)
 
 
@@ -86,40 +101,37 @@ class Audit:
         )
 
     def adopt(self, outcome: Outcome) -> None:
-        finding = None
+        finding = Finding()
         if not isinstance(outcome, str):
-            finding = objection(self._known, outcome.belief.beacon_map())
-        if finding is None and self._due < LAST_TRY:
+            finding = compare_maps(self._known, outcome.belief.beacon_map())
+        if finding.agrees:
+            self.open, self.objections = False, []
+        elif finding.objection:
+            self.objections = [*self.objections[-1:], finding.objection]
+        elif self._due < LAST_TRY:
             self._due *= 2
             return
-        if finding:
-            self.objections = [*self.objections[-1:], finding]
-        elif finding is not None:
-            self.open, self.objections = False, []
         self._begin()
 
     def _begin(self) -> None:
         self._intake, self._heard, self._due = Intake((), Counter()), 0, FIRST_TRY
 
 
-def objection(known: BeaconMap, found: BeaconMap) -> str | None:
-    """Empty if most of their shared beacons agree, and None if those cannot tell."""
+def compare_maps(known: BeaconMap, found: BeaconMap) -> Finding:
+    """Whether most of their shared beacons agree, in any frame."""
     names = [name for name in found.beacons if name in known.beacons]
     if len(names) < 3 or not found.noise:
-        return None
+        return Finding()
     given, seen = (np.array([m.beacons[name].xy for name in names]) for m in (known, found))
     doubt = np.array([known.beacons[n].deviation + found.beacons[n].deviation for n in names])
     tolerance = 3 * (doubt + found.noise.range) + SLACK * seen.std()
     same, mirrored = (_agreeing(xy, seen, tolerance) for xy in (given, given.conj()))
     if mirrored > max(same, 2, len(names) / 2):
-        return MIRRORED
+        return Finding(objection=MIRRORED)
     if same <= len(names) / 2:
-        return (
-            f"{len(names) - same} of {len(names)} beacons are not where the map or survey has "
-            "them; is it this site's, and are its ids and units right?"
-        )
+        return Finding(objection=f"{len(names) - same} of {len(names)} beacons {ELSEWHERE}")
     telling = same > mirrored or is_collinear(np.array([b.xy for b in known.beacons.values()]))
-    return "" if telling and same >= min(4, len(known.beacons)) else None
+    return Finding(agrees=telling and same >= min(4, len(known.beacons)))
 
 
 def _agreeing(given: Array, seen: Array, tolerance: Array) -> int:

@@ -4,6 +4,7 @@ from helpers import parsed
 
 from spectral_slam_ros import load_agent
 from spectral_slam_ros.cli.main import main
+from spectral_slam_ros.psr.experience import ARRAYS
 from spectral_slam_ros.sim.pomdp import random_experience
 from spectral_slam_ros.sim.systems import driven_pendulum
 
@@ -14,17 +15,8 @@ def run(*arguments):
 
 def test_plan_a_pomdp_file(tmp_path, capsys):
     parsed(tmp_path)
-    assert (
-        run(
-            "plan",
-            tmp_path / "model.pomdp",
-            "-o",
-            tmp_path / "policy",
-            "--plot",
-            tmp_path / "values.png",
-        )
-        == 0
-    )
+    outputs = "-o", tmp_path / "policy", "--plot", tmp_path / "values.png"
+    assert run("plan", tmp_path / "model.pomdp", *outputs) == 0
     assert "standard error" in capsys.readouterr().out
     assert load_agent(tmp_path / "policy").value() == pytest.approx(19.3716, abs=0.01)
 
@@ -32,13 +24,7 @@ def test_plan_a_pomdp_file(tmp_path, capsys):
 def test_learn_plan_and_predict(tmp_path):
     data, model = tmp_path / "data.npz", tmp_path / "model.npz"
     experience = random_experience(parsed(tmp_path), 200, 100)
-    np.savez(
-        data,
-        **{
-            name: getattr(experience, name)
-            for name in ("observations", "actions", "rewards", "episode_starts")
-        },
-    )
+    np.savez(data, **{name: getattr(experience, name) for name in ARRAYS})
     assert run("learn", data, "-o", model) == 0
     assert run("plan", model, "-o", tmp_path / "policy.npz", "--method", "pbvi") == 0
     assert run("predict", model, data, "-o", tmp_path / "next.npy", "--horizon", 2) == 0
@@ -56,18 +42,8 @@ def test_vector_models_from_a_table(tmp_path, kind):
     rows = np.column_stack([swing.actions, swing.observations, swing.observations[:, 1]])
     np.savetxt(table, rows, delimiter=",", header="action,x,y,reward", comments="")
     assert run("learn", table, "-o", tmp_path / "model.npz", "--model", kind) == 0
-    assert (
-        run(
-            "predict",
-            tmp_path / "model.npz",
-            table,
-            "-o",
-            tmp_path / "next.npy",
-            "--plot",
-            tmp_path / "errors.png",
-        )
-        == 0
-    )
+    outputs = "-o", tmp_path / "next.npy", "--plot", tmp_path / "errors.png"
+    assert run("predict", tmp_path / "model.npz", table, *outputs) == 0
     assert (np.load(tmp_path / "next.npy") - swing.observations).std() < 0.15
     assert run("plan", tmp_path / "model.npz", "-o", tmp_path / "policy.npz") == 2
     assert run("value", table, "-o", tmp_path / "values.npy", "--discount", 0.5) == 0

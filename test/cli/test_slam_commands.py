@@ -51,46 +51,28 @@ def test_the_truth_changes_no_estimate(log, tmp_path):
 
 
 def test_convert_survey_and_localize(log, tmp_path, world):
-    assert run("convert", log, tmp_path / "bag") == 0
-    assert (
-        run(
-            "solve",
-            tmp_path / "bag",
-            "-o",
-            tmp_path / "map",
-            "--beacons",
-            log / "truth_beacons.csv",
-        )
-        == 0
-    )
-    assert (
-        run("track", tmp_path / "bag", "-o", tmp_path / "out", "--map", tmp_path / "map/map.yaml")
-        == 0
-    )
+    bag, saved = tmp_path / "bag", tmp_path / "map"
+    assert run("convert", log, bag) == 0
+    assert run("solve", bag, "-o", saved, "--beacons", log / "truth_beacons.csv") == 0
+    assert run("track", bag, "-o", tmp_path / "out", "--map", saved / "map.yaml") == 0
     last = np.loadtxt(tmp_path / "out/trajectory.tum")[-1]
     np.testing.assert_allclose(last[1:3], world[1].path[-1], atol=0.3)
 
 
 def test_odd_ids_stay_text(tmp_path, world):
     ids = ("007", "no", "0x1A", "$x^$", "_a,b", "信标")
-    assert (
-        run("solve", write_csv_log(tmp_path / "log", replace(world[0], ids=ids)), "-o", tmp_path)
-        == 0
-    )
-    assert (
-        set(load_map(tmp_path / "map.yaml").beacons)
-        == set(summary(tmp_path)["beacons"])
-        == set(ids)
-    )
+    log = write_csv_log(tmp_path / "log", replace(world[0], ids=ids))
+    assert run("solve", log, "-o", tmp_path) == 0
+    assert set(load_map(tmp_path / "map.yaml").beacons) == set(ids)
+    assert set(summary(tmp_path)["beacons"]) == set(ids)
 
 
 def test_options_overrule_the_parameter_file(log, tmp_path):
     (tmp_path / "p.yaml").write_text(
         "range_slam:\n  ros__parameters: {scale_from: ranges, tag_height: 1, mode: mapping}"
     )
-    assert (
-        run("solve", log, "-o", tmp_path, "--params", tmp_path / "p.yaml", "--tag-height", 2) == 0
-    )
+    options = "--params", tmp_path / "p.yaml", "--tag-height", 2
+    assert run("solve", log, "-o", tmp_path, *options) == 0
     calibration = summary(tmp_path)["calibration"]
     assert (calibration["range_scale"], calibration["tag_z"]) == (1, 2)
 

@@ -221,7 +221,8 @@ def test_a_parameter_file(scratch, tag, topics, unit):
         scratch() / "params.yaml",
         {"tag": tag, "range_topics": topics, "range_unit": unit},
     )
-    path.write_text(yaml.safe_dump({"/**": {"ros__parameters": given | {"other": 1}}}))
+    blocks = ({"/**": {"ros__parameters": part}} for part in (given, {"other": 1}))
+    path.write_text("".join(map(yaml.safe_dump, blocks)))
     assert read_parameters(path, api.SourceSettings) == given
 
 

@@ -51,6 +51,7 @@ def test_nanoseconds_since_1970(tmp_path):
         (CLEAN + "3,5,a,2,5\n", "line 4.*decimal commas"),
         (CLEAN + '3.5,a,"1,234.5"\n', "line 4.*thousands"),
         (CLEAN + "3.5,,2\n", "line 4.*beacon is empty"),
+        ('time,beacon,range (mm)\n1,a,900\n2,a,"1,250"\n', "line 3.*thousands"),
         ('time,beacon,range\n1.5,a,900\n2.5,a,"1,250"\n', "line 3.*thousands"),
         ("time;beacon;range\n1,5;a;900\n2,5;a;1.250\n", "line 3.*thousands"),
         ('time,beacon,range,note\n1,a,2,"wall\n2,a,3,\n', "quote left open"),
@@ -105,6 +106,9 @@ def test_surveys(tmp_path):
         ("0x1A", 1, 3),
         ("$x$", 4, None),
     ]
+    path.write_text("beacon,x,y,z (ft)\na,1,2,3\n")
+    with pytest.raises(InputError, match="unit"):
+        read_survey(path)
     path.write_text("beacon,x,y\na,1,2\na,4,5\n")
     with pytest.raises(InputError, match=r"line 3.*twice"):
         read_survey(path)

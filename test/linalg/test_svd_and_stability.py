@@ -47,3 +47,15 @@ def test_lb1_matches_a_general_optimizer():
     limit = {"type": "ineq", "fun": lambda a: 1 - np.linalg.svd(a.reshape(2, 2))[1]}
     best = minimize(lambda a: error(a.reshape(2, 2)), plain.ravel() / 3, constraints=limit).fun
     assert error(stabilize(plain, second, contract=True)) == pytest.approx(best, rel=0.05)
+
+
+@pytest.mark.parametrize(("length", "block"), [(5, 12), (50, 3), (3000, 3)])
+def test_each_way_to_a_basis_gives_the_dense_sum(length, block):
+    rng, svd = np.random.default_rng(0), IncrementalSVD(length, length, 6)
+    one, two = rng.normal(size=(2, 24, 4)) @ rng.normal(size=(2, 4, length))
+    for first in range(0, 24, block):
+        svd.add(one[first : first + block], two[first : first + block])
+    np.testing.assert_allclose(
+        (svd.left * svd.values) @ svd.right[:5].T, one.T @ two[:, :5], 0, 1e-8
+    )
+    np.testing.assert_allclose(svd.right.T @ svd.right, np.eye(len(svd.values)), 0, 1e-8)

@@ -46,11 +46,8 @@ class Base:
         arena = Arena()
         arena.xy[:], arena.yaw[:] = 8 + 20j, np.pi / 2  # a clear run to the goal
         self.frame = arena.images()[0]
-        ros.wait(
-            lambda: (
-                ros.statuses() and all(o.get_subscription_count() for o in self.outlets.values())
-            )
-        )
+        ros.wait(ros.statuses)
+        ros.wait(lambda: all(outlet.get_subscription_count() for outlet in self.outlets.values()))
         ros.pause(0.5)
 
     def frames(self, count, period=0.5, **messages):
@@ -144,10 +141,8 @@ def test_a_captured_goal_and_learning_unasked(ros, tmp_path, model_file):
         "psr_learner", "-r", "reward:=unused", model_file=tmp_path / "model.npz", first_lesson=300
     )
     ros.wait(lambda: models)
-    assert (
-        not ros.call("/psr_learner/capture_goal").success
-        and not ros.call("/psr_learner/learn").success
-    )
+    assert not ros.call("/psr_learner/capture_goal").success
+    assert not ros.call("/psr_learner/learn").success
     ros.start("arena", lockstep=True)
     ros.wait(lambda: ros.call("/psr_learner/capture_goal").success)
     ros.start("planner", "-r", "psr_model:=unused", enabled=True, explore=True)

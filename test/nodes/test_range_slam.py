@@ -39,11 +39,8 @@ class Robot:
         }
         self.poses = ros.record("/range_slam/pose", PoseWithCovarianceStamped)
         self._tf = ros.record("/tf", TFMessage)
-        ros.wait(
-            lambda: (
-                ros.statuses() and all(o.get_subscription_count() for o in self.outlets.values())
-            )
-        )
+        ros.wait(ros.statuses)
+        ros.wait(lambda: all(outlet.get_subscription_count() for outlet in self.outlets.values()))
         ros.pause(0.5)
 
     def drive(self, log, start=-np.inf, stop=np.inf):
@@ -222,3 +219,14 @@ def test_bad_parameters_end_the_node_with_one_message(ros, capfd, node, paramete
     assert ros.start(node, **parameters).wait(30) == 2
     message = capfd.readouterr().err
     assert cause in message and "Traceback" not in message
+
+
+def test_another_sites_map_is_reported_and_left_as_it_is(ros, tmp_path, solved):
+    save_map(tmp_path / "site.yaml", solved.map)
+    slam = ros.start("range_slam", map_file_name=tmp_path / "site.yaml")
+    robot = Robot(ros)
+    robot.drive(simulate(World(duration=200), 9)[0].shifted(5000))
+    ros.wait(lambda: status(ros, "tracker")["message"].startswith("wrong map"))
+    assert not robot.poses or robot.poses[-1].pose.covariance[0] > 10
+    assert ros.stop(slam) == 0
+    assert load_map(tmp_path / "site.yaml") == solved.map

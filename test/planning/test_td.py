@@ -40,6 +40,5 @@ def test_values_match_the_exact_filter(method):
     experience = reduced_rank_hmm(30_000, 0)
     experience = replace(experience, rewards=1.0 - experience.observations)
     true = reduced_rank_values(experience.observations, 0.9)
-    assert (
-        (estimate_values(experience, ValueSettings(method)) - true) ** 2
-    ).mean() < 0.1 * true.var()
+    values = estimate_values(experience, ValueSettings(method))
+    assert ((values - true) ** 2).mean() < 0.1 * true.var()

@@ -56,9 +56,8 @@ def test_kalman_is_stable_on_scarce_data():
 @pytest.mark.parametrize("kind", KINDS[1:])
 def test_nonlinear_models_halve_the_linear_error(models, kind):
     fresh = driven_pendulum(1500, 1)
-    assert error(models[kind].predict(fresh, 10), fresh) < 0.5 * error(
-        models["kalman"].predict(fresh, 10), fresh
-    )
+    own, linear = (error(models[k].predict(fresh, 10), fresh) for k in (kind, "kalman"))
+    assert own < 0.5 * linear
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -78,7 +77,7 @@ def test_predictions_use_only_what_the_horizon_allows(models, kind):
 
 
 def test_misuse_is_named(models):
-    with pytest.raises(InputError, match="kernel models have no finite set"):
+    with pytest.raises(InputError, match="a kernel model only predicts"):
         plan(models["kernel"])
     with pytest.raises(InputError, match="shape"):
         models["feature"].predict(Experience.of(np.ones((5, 3)), np.ones(5)))

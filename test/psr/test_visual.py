@@ -70,10 +70,8 @@ def test_memory_from_noisy_pictures(tmp_path):
     pomdp, show = parsed(tmp_path), noisy_pictures(2, 0)
     experience = random_experience(pomdp, 500, 100)
     learned = plan(learn(replace(experience, observations=show(experience.observations))), PATIENT)
-    assert (
-        true_return(pomdp, learned, 200, show=show)[0]
-        > 0.9 * true_return(pomdp, plan(pomdp.model()), 200)[0]
-    )
+    optimum = true_return(pomdp, plan(pomdp.model()), 200)[0]
+    assert true_return(pomdp, learned, 200, show=show)[0] > 0.9 * optimum
 
 
 def test_the_thesis_recipe_learns_and_stays_bounded():

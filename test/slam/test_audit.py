@@ -5,7 +5,7 @@ import pytest
 from helpers import error, survey
 
 from spectral_slam_ros import BeaconMap, NotObservable, World, simulate, solve, track
-from spectral_slam_ros.slam.audit import objection
+from spectral_slam_ros.slam.audit import compare_maps
 from spectral_slam_ros.slam.beacon_map import Beacon
 
 
@@ -40,7 +40,7 @@ def test_the_right_survey_is_accepted_on_a_short_hard_log(seed):
 def test_a_frame_and_a_few_moved_beacons_are_no_objection(solved):
     places = {name: 1.1 * np.exp(2j) * xy + 500 for name, xy in places_of(solved.map).items()}
     places["B0"] += 20
-    assert objection(beacon_map(places), solved.map) == ""
-    assert objection(beacon_map({"B0": 0j, "B1": 1j, "other": 1}), solved.map) is None
+    assert compare_maps(beacon_map(places), solved.map).agrees
+    assert not any(compare_maps(beacon_map({"B0": 0j, "B1": 1j, "other": 1}), solved.map))
     in_feet = {name: 3.28 * xy for name, xy in places.items()}
-    assert "units" in objection(beacon_map(in_feet), solved.map)
+    assert "units" in compare_maps(beacon_map(in_feet), solved.map).objection

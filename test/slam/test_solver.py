@@ -202,10 +202,8 @@ def test_ranges_alone(world):
     log, truth = world
     found = solve(without_odometry(log))
     assert not found.map.mirror_known
-    assert (
-        min(error(replace(found, poses=found.poses * [1, side, 1]), truth) for side in (1, -1))
-        < 0.3
-    )
+    images = (replace(found, poses=found.poses * [1, side, 1]) for side in (1, -1))
+    assert min(error(image, truth) for image in images) < 0.3
     anchored = solve(without_odometry(log), known=survey(truth, 4))
     assert anchored.map.mirror_known
     assert abs(points(anchored.poses) - true_path(truth, anchored.times)).mean() < 0.3

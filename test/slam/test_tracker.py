@@ -168,9 +168,8 @@ def test_mapping_continues_from_a_saved_map():
     to_site, log = to_truth(mapped, truth), simulate(World(), 4, drive=1)[0]
     grown = track(keeping(log, ids_of(log) != "B0"), known=mapped.map).map
     assert set(grown.beacons) == set(truth.beacons)
-    assert (
-        max(abs(to_site(b.xy) - complex(*truth.beacons[n])) for n, b in grown.beacons.items()) < 0.2
-    )
+    for name, beacon in grown.beacons.items():
+        assert abs(to_site(beacon.xy) - complex(*truth.beacons[name])) < 0.2
 
 
 @pytest.mark.parametrize("count", [1, 2, 4])
@@ -194,10 +193,7 @@ def test_memory_is_bounded(monkeypatch, speed):
     (log, truth), tracker = simulate(world, 0), Tracker()
     for _ in feed(tracker, log):
         history = tracker.intake.history
-        assert (
-            len(history.ranges) < 1100
-            and len(history.odometry) < 2100
-            and len(tracker.trail) < 1000
-        )
+        assert len(history.ranges) < 1100 and len(history.odometry) < 2100
+        assert len(tracker.trail) < 1000
     if speed:
         assert error(track(log), truth) < 0.12
