@@ -29,17 +29,16 @@ def run(options: Namespace) -> None:
 
 def measure(world: World, seed: int) -> tuple[float, float]:
     """Metres driven until the error stays below 1 m: at first, and after a carry."""
-    log, truth = simulate(world, seed)
-    mapped = solve(log)
-    comparison = compare(mapped.times, mapped.poses, truth)
-    assert comparison
-    log, truth = simulate(
-        replace(world, duration=2 * CARRIED_AT, carried_at=CARRIED_AT), seed, drive=1
-    )
+    first_log, first_truth = simulate(world, seed)
+    carried = replace(world, duration=2 * CARRIED_AT, carried_at=CARRIED_AT)
+    log, truth = simulate(carried, seed, drive=1)
     try:
+        mapped = solve(first_log)
         found = track(log, known=mapped.map, localize=True)
     except NotObservable:
         return np.inf, np.inf
+    comparison = compare(mapped.times, mapped.poses, first_truth)
+    assert comparison
     errors = abs(
         comparison[0](points(found.poses)) - np.interp(found.times, truth.times, points(truth.path))
     )
