@@ -79,7 +79,7 @@ class Audit:
 
     @property
     def verdict(self) -> str:
-        """Why the known map is wrong, once two separate stretches of the drive have said so."""
+        """Why the known map is wrong, once two stretches have said so. One may hold a carry."""
         return self.objections[-1] if len(self.objections) >= 2 else ""
 
     def add_range(self, time: float, beacon: str, distance: float) -> None:
@@ -92,8 +92,9 @@ class Audit:
             if self._intake.history.full:
                 self._begin()
 
-    def job(self) -> Job | None:
-        if not self.open or self._heard < self._due:
+    def job(self, early: bool = False) -> Job | None:
+        """`early` asks with whatever has been heard, as at the end of a log."""
+        if not self.open or self._heard < (FEWEST_RANGES if early else self._due):
             return None
         ids = tuple(self._intake.index)
         return Solve(

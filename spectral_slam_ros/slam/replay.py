@@ -4,7 +4,6 @@ import numpy as np
 
 from spectral_slam_ros.errors import InputError, NotObservable
 from spectral_slam_ros.progress import Tally, quiet
-from spectral_slam_ros.slam.audit import audit_log
 from spectral_slam_ros.slam.beacon_map import BeaconMap
 from spectral_slam_ros.slam.geometry import wrap
 from spectral_slam_ros.slam.log import RangeLog
@@ -51,10 +50,10 @@ def track(
             tracker.adopt(job())
         if row % BLOCK == BLOCK - 1:
             progress(BLOCK)
+    if tracker.audit.objections and (last := tracker.audit.job(early=True)):
+        tracker.audit.adopt(last())
     if tracker.audit.verdict:
         raise NotObservable(tracker.audit.verdict)
-    if tracker.audit.open:
-        audit_log(log, tracker.known, tracker.settings)
     if first == count:
         raise NotObservable(tracker.waiting_for.removeprefix(NotObservable.PREFIX))
     times, beacon_map = log.odometry_times[first:], tracker.beacon_map()

@@ -1,10 +1,13 @@
 """Surveys and maps that do not belong to the site."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from helpers import error, survey
 
 from spectral_slam_ros import BeaconMap, NotObservable, World, simulate, solve, track
+from spectral_slam_ros.sim.beacons import FAMILIES
 from spectral_slam_ros.slam.audit import compare_maps
 from spectral_slam_ros.slam.beacon_map import Beacon
 
@@ -44,3 +47,9 @@ def test_a_frame_and_a_few_moved_beacons_are_no_objection(solved):
     assert not any(compare_maps(beacon_map({"B0": 0j, "B1": 1j, "other": 1}), solved.map))
     in_feet = {name: 3.28 * xy for name, xy in places.items()}
     assert "units" in compare_maps(beacon_map(in_feet), solved.map).objection
+
+
+def test_a_carry_is_no_reason_to_refuse_the_right_map():
+    site = solve(simulate(FAMILIES["sparse"], 1033)[0]).map
+    log = simulate(replace(FAMILIES["sparse"], duration=60, carried_at=30), 1033, drive=1)[0]
+    assert track(log, known=site, localize=True).times[-1] == 60
