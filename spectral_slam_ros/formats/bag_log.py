@@ -24,9 +24,8 @@ def read_log(path: Path, settings: SourceSettings) -> RangeLog:
     with opened(path) as bag:
         odometry = bag.topic([ODOMETRY], settings, "odom_topic") if settings.odom_topic else None
         ranges = _range_topics(bag, adapter)
-        for topic, received, message in bag.messages(
-            {odometry, *ranges}, dropped, settings.message_paths
-        ):
+        messages = bag.messages({odometry, *ranges}, dropped, settings.message_paths)
+        for topic, received, message in messages:
             if topic == odometry:
                 poses.append(adapter.odometry(message, received))
             else:

@@ -30,6 +30,7 @@ def run(node_type: Callable[[], BaseNode]) -> int:
             executor.spin_once(timeout_sec=0.1)
     finally:
         node.close()
+        executor.shutdown()
         node.destroy_node()
         rclpy.shutdown()
     return 0

@@ -123,12 +123,8 @@ def predictive_states(
     frames = frames / median_distance(frames, rng)
     seen = np.concatenate([frames, 0.3 * signs[:, None]], axis=1, dtype=np.float32)
     done = np.eye(experience.choices, dtype=np.float32)[experience.actions] * 0.2
-    past = np.hstack(
-        [
-            fading_history(seen, experience, length, 0.5),
-            fading_history(done, experience, length - 1, 0.5),
-        ]
-    )
+    actions = fading_history(done, experience, length - 1, 0.5)
+    past = np.hstack([fading_history(seen, experience, length, 0.5), actions])
     past_features = Fourier.fit(past, FEATURES, rng, 0.8)
     future_features = Fourier.fit(seen, FEATURES, rng, 0.8)
 

@@ -44,4 +44,3 @@ class Robot:
         small = thumbnails(frames, goal.shape)
         squares = in_batches(lambda some: ((some - goal) ** 2).mean(axis=(1, 2, 3)), small)
         return rewards + GOAL_REWARD * (squares <= (255 * self.goal_tolerance) ** 2)
-        return rewards + GOAL_REWARD * (np.concatenate(squares) <= (255 * self.goal_tolerance) ** 2)

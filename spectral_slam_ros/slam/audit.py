@@ -59,12 +59,8 @@ def audit_log(log: RangeLog, known: BeaconMap, settings: SlamSettings) -> None:
             return compare_maps(known, answer.belief.beacon_map())
         return Finding()
 
-    early, late = readings[:LAST_TRY], readings[len(readings) // 2 :][-LAST_TRY:]
-    if (
-        len(early) > FEWEST_RANGES
-        and (cause := finding(early).objection)
-        and not finding(late).agrees
-    ):
+    cause = finding(readings[:LAST_TRY]).objection if len(readings) > FEWEST_RANGES else ""
+    if cause and not finding(readings[len(readings) // 2 :][-LAST_TRY:]).agrees:
         raise NotObservable(cause)
 
 
@@ -97,9 +93,8 @@ class Audit:
         if not self.open or self._heard < (FEWEST_RANGES if early else self._due):
             return None
         ids = tuple(self._intake.index)
-        return Solve(
-            self._intake.history.log(ids), Prior.of(ids, BeaconMap(), self._settings), None
-        )
+        prior = Prior.of(ids, BeaconMap(), self._settings)
+        return Solve(self._intake.history.log(ids), prior, None)
 
     def adopt(self, outcome: Outcome) -> None:
         finding = Finding()

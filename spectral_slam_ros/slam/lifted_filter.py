@@ -82,9 +82,6 @@ class LiftedFilter(Filter):
         distance, scale = flat / self._unit, self._unit * parameters.values[RANGE_SCALE]
         row = np.array([abs(beacon) ** 2 / 2, beacon.real, beacon.imag, 1, 0, 0, 0])  # Eq. 10.9
         own = (belief.noise.range**2 + sight.slack) / scale**2
-        own = (belief.noise.range**2 + sight.slack) / (
-            self._unit * parameters.values[RANGE_SCALE]
-        ) ** 2
         expected = max(row @ self._state, 0)
         spread = self._covariance @ row
         residual, variance = (distance**2 - own) / 2 - expected, own * (2 * expected + own)
