@@ -8,12 +8,18 @@ import pytest
 from scipy import sparse
 
 from spectral_slam_ros import BeaconMap, Experience, RangeLog, position_error, read_pomdp
+from spectral_slam_ros.cli.main import main
+from spectral_slam_ros.planning.simulation import draw
 from spectral_slam_ros.psr.discrete_model import DiscreteModel
 from spectral_slam_ros.slam.beacon_map import Beacon
 from spectral_slam_ros.slam.geometry import points
 from spectral_slam_ros.slam.scoring import compare
 
 needs_plaza = pytest.mark.skipif(not find_spec("gtsam"), reason="the Plaza logs ship with gtsam")
+
+
+def run(*arguments):
+    return main([str(argument) for argument in arguments])
 
 
 def error(solution, truth):
@@ -105,14 +111,10 @@ def sampled(model, steps, episodes=1, seed=0, chances=None):
     """Experience of a model under random actions; `chances(last observations)` may weigh them."""
     rng, states = np.random.default_rng(seed), np.tile(model.start(), (episodes, 1))
     rows, seen, each = [], np.zeros(episodes, int), np.arange(episodes)
-
-    def draw(weights):
-        return np.argmax(weights.cumsum(axis=1) > rng.random((episodes, 1)), axis=1)
-
     for _ in range(steps):
         policy = chances(seen) if chances else np.full((episodes, model.choices), 1 / model.choices)
-        actions = draw(policy)
-        seen = draw(model.expect(states, actions))
+        actions = draw(policy, rng)
+        seen = draw(model.expect(states, actions), rng)
         states = model.update(states, actions, seen)
         rows.append((seen, actions, policy[each, actions]))
     seen, actions, taken = (np.array(column).T.ravel() for column in zip(*rows, strict=True))

@@ -54,8 +54,9 @@ def _remarks(
     misses = {
         n: about["residual"] for n, about in summary["beacons"].items() if "residual" in about
     }
+    typical = median_low(misses.values()) if misses else 0.0
     for name, miss in misses.items():
-        if miss > MISFIT * median_low(misses.values()) and name not in beacon_map.moved:
+        if miss > MISFIT * typical and name not in beacon_map.moved:
             yield f"the ranges of beacon {name} miss by {miss:.2g} m; is it where the map has it?"
     for cause, count in log.dropped.items():
         yield f"dropped {count}: {cause}"

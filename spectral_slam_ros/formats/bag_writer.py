@@ -12,6 +12,7 @@ from rosbags.rosbag2 import Writer
 from rosbags.typesys import Stores, get_typestore
 
 from spectral_slam_ros.errors import InputError
+from spectral_slam_ros.formats.bag import full_name
 from spectral_slam_ros.formats.bag_log import TRUE_BEACONS, TRUE_POSE
 from spectral_slam_ros.formats.files import staged
 from spectral_slam_ros.formats.messages import log_messages, nanoseconds, set_header, set_planar
@@ -35,9 +36,7 @@ def write_bag(path: Path, log: RangeLog, truth: Truth, progress: Tally = quiet) 
         for time, topic, message in events:
             kind = message.__msgtype__
             if topic not in connections:
-                connections[topic] = writer.add_connection(
-                    "/" + topic.lstrip("/"), kind, typestore=STORE
-                )
+                connections[topic] = writer.add_connection(full_name(topic), kind, typestore=STORE)
             writer.write(connections[topic], nanoseconds(time), STORE.serialize_cdr(message, kind))
             progress(1)
 

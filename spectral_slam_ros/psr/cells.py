@@ -161,7 +161,7 @@ def _manoeuvres(states: Array, experience: Experience, usual: float) -> Manoeuvr
     """
     steps = np.flatnonzero(experience.age > 0)
     actions = experience.actions[steps]
-    tries = np.bincount(experience.actions[steps], minlength=experience.choices) + 1e-9
+    tries = np.bincount(actions, minlength=experience.choices) + 1e-9
     jumps = np.linalg.norm(states[steps] - states[steps - 1], axis=1)
     change = np.bincount(actions, jumps, len(tries)) / tries
     risk = np.bincount(actions, experience.rewards[steps] < usual, len(tries)) / tries

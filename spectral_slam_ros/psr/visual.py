@@ -123,7 +123,7 @@ def _scenes(frames: Array, rng: np.random.Generator) -> Codebook | None:
         labels = fcluster(tree, count, "maxclust") - 1
         clusters = [some[labels == label] for label in range(labels.max() + 1)]
         centres = np.array([cluster.mean(axis=0) for cluster in clusters])
-        offsets = (cluster - cluster.mean(axis=0) for cluster in clusters)
+        offsets = (cluster - centre for cluster, centre in zip(clusters, centres, strict=True))
         spread = max(np.linalg.norm(own, 2) / np.sqrt(len(own)) for own in offsets)
         if len(centres) > 1 and pdist(centres).min() > APART * spread:
             return Codebook(centres.astype(np.float32), 1)

@@ -16,7 +16,6 @@ from spectral_slam_ros.slam.beacon_map import BeaconMap
 from spectral_slam_ros.slam.fitting import FEWEST_RANGES
 from spectral_slam_ros.slam.intake import Intake
 from spectral_slam_ros.slam.jobs import Job, Outcome, Solve
-from spectral_slam_ros.slam.log import RangeLog
 from spectral_slam_ros.slam.parameters import Prior
 from spectral_slam_ros.slam.path import Path
 from spectral_slam_ros.slam.pipeline import estimate
@@ -28,7 +27,6 @@ FIRST_TRY, LAST_TRY = 200, 6400  # ranges; each try that gives no map doubles th
 MOST_PIVOTS = 12  # beacons whose pairs are tried, to lay one map on the other
 MOST_STRETCH = 1.25
 SLACK = 0.1  # of the beacons' spread: a short drive leaves heights and offsets unmodelled
-
 
 ELSEWHERE = (
     "are not where the map or survey has them; is it this site's, with the right ids and units?"
@@ -46,12 +44,13 @@ class Finding(NamedTuple):
     objection: str = ""
 
 
-def audit_log(log: RangeLog, known: BeaconMap, settings: SlamSettings) -> None:
+def audit_log(
+    drive: Path, readings: Readings, ids: tuple[str, ...], known: BeaconMap, settings: SlamSettings
+) -> None:
     """Refuse known beacons that a log speaks against, unless its later half bears them out."""
-    if len(known.beacons.keys() & log.ids) < 3 or len(log.odometry) < 3:
+    if len(known.beacons.keys() & ids) < 3 or len(drive.times) < 3:
         return
-    drive = Path.from_odometry(log.odometry_times, log.odometry)
-    readings, prior = Readings.along(drive, log), Prior.of(log.ids, BeaconMap(), settings)
+    prior = Prior.of(ids, BeaconMap(), settings)
 
     def finding(heard: Readings) -> Finding:
         with suppress(NotObservable, np.linalg.LinAlgError):

@@ -34,7 +34,6 @@ def solve(
     known = known or BeaconMap()
     log.require_shared_clock()
     log.require_any_of(known.beacons)
-    audit_log(log, known, settings)
     if len(log.odometry_times):
         prior, guess = Prior.of(log.ids, known, settings), None
         drive = Path.from_odometry(log.odometry_times, log.odometry)
@@ -42,8 +41,11 @@ def solve(
         prior = ranges_alone.prior(log, known, settings)
         guess = ranges_alone.spectral_start(log, prior.positions)
         drive = guess.path
+    readings = Readings.along(drive, log)
+    if not guess:
+        audit_log(drive, readings, log.ids, known, settings)
 
-    answer = estimate(drive, Readings.along(drive, log), prior, guess, refine, progress)
+    answer = estimate(drive, readings, prior, guess, refine, progress)
     path = drive.through(answer.keys)
     beacon_map = answer.belief.beacon_map()
     if guess:

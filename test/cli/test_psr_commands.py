@@ -1,16 +1,11 @@
 import numpy as np
 import pytest
-from helpers import parsed
+from helpers import parsed, run
 
 from spectral_slam_ros import load_agent
-from spectral_slam_ros.cli.main import main
 from spectral_slam_ros.psr.experience import ARRAYS
 from spectral_slam_ros.sim.pomdp import random_experience
 from spectral_slam_ros.sim.systems import driven_pendulum
-
-
-def run(*arguments):
-    return main([str(argument) for argument in arguments])
 
 
 def test_plan_a_pomdp_file(tmp_path, capsys):

@@ -3,9 +3,9 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from helpers import run
 
 from spectral_slam_ros import World, load_map, simulate
-from spectral_slam_ros.cli.main import main
 from tools.samples import write_csv_log
 
 OUTPUTS = {"trajectory.tum", "map.yaml", "summary.json", "report.png"}
@@ -14,10 +14,6 @@ OUTPUTS = {"trajectory.tum", "map.yaml", "summary.json", "report.png"}
 @pytest.fixture
 def log(tmp_path, world):
     return write_csv_log(tmp_path / "log", *world)
-
-
-def run(*arguments):
-    return main([str(argument) for argument in arguments])
 
 
 def summary(folder):
