@@ -17,7 +17,7 @@ from spectral_slam_ros import (
     track,
 )
 from spectral_slam_ros.sim.beacons import FAMILIES
-from spectral_slam_ros.slam.scoring import beacons_covered, poses_covered
+from spectral_slam_ros.slam.data.scoring import beacons_covered, poses_covered
 
 PEER_SEEDS = 10
 

@@ -13,7 +13,7 @@ from spectral_slam_ros.formats.bag_writer import write_bag
 from spectral_slam_ros.sim.arena import explored
 from spectral_slam_ros.sim.arena_settings import ArenaSettings
 from spectral_slam_ros.sim.systems import driven_pendulum, reduced_rank_hmm
-from spectral_slam_ros.slam.log import Truth
+from spectral_slam_ros.slam.data.log import Truth
 from tools.samples import write_csv_log, write_plaza, write_pomdp, write_pyfg, write_table
 
 SITE = World(size=55, beacons=7, speed=1.3, range_rate=6, range_noise=0.2, turn_noise=0.006)

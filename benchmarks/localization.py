@@ -8,9 +8,9 @@ import numpy as np
 
 from benchmarks.common import header, row
 from spectral_slam_ros import NotObservable, World, simulate, solve, track
+from spectral_slam_ros.geometry.planar import points
 from spectral_slam_ros.sim.beacons import FAMILIES
-from spectral_slam_ros.slam.geometry import points
-from spectral_slam_ros.slam.scoring import compare
+from spectral_slam_ros.slam.data.scoring import compare
 
 CARRIED_AT = 30.0
 

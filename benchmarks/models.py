@@ -11,8 +11,8 @@ import numpy as np
 from benchmarks.common import header, row, timed
 from benchmarks.model_peers import error, hidden_markov, n4sid
 from spectral_slam_ros import Experience, LearnSettings, learn, read_log
+from spectral_slam_ros.geometry.trajectory import Path as Drive
 from spectral_slam_ros.sim.systems import driven_pendulum, linear_system
-from spectral_slam_ros.slam.path import Path as Drive
 
 KINDS = ("kalman", "feature", "kernel", "online")
 

@@ -15,7 +15,7 @@ from spectral_slam_ros import (
     solve,
     track,
 )
-from spectral_slam_ros.slam.beacon_map import Beacon
+from spectral_slam_ros.slam.data.beacon_map import Beacon
 
 PLAZA = Sigmas((0.01, 0.01, 0.005), 0.55)
 INDOORS = Sigmas((0.005, 0.005, 0.01), 0.1)

@@ -9,7 +9,7 @@ import numpy as np
 
 from benchmarks.common import header, row, timed
 from spectral_slam_ros import RangeLog, World, position_error, simulate, solve, track
-from spectral_slam_ros.slam.log import Truth
+from spectral_slam_ros.slam.data.log import Truth
 
 
 def run(options: Namespace) -> None:

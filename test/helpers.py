@@ -9,11 +9,11 @@ from scipy import sparse
 
 from spectral_slam_ros import BeaconMap, Experience, RangeLog, position_error, read_pomdp
 from spectral_slam_ros.cli.main import main
+from spectral_slam_ros.geometry.planar import points
 from spectral_slam_ros.planning.simulation import draw
 from spectral_slam_ros.psr.discrete_model import DiscreteModel
-from spectral_slam_ros.slam.beacon_map import Beacon
-from spectral_slam_ros.slam.geometry import points
-from spectral_slam_ros.slam.scoring import compare
+from spectral_slam_ros.slam.data.beacon_map import Beacon
+from spectral_slam_ros.slam.data.scoring import compare
 
 needs_plaza = pytest.mark.skipif(not find_spec("gtsam"), reason="the Plaza logs ship with gtsam")
 

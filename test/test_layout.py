@@ -25,9 +25,14 @@ LAYERS = {
     "planning": 2,
     "psr": 1,
     "slam": 1,
+    "geometry": 0,
     "linalg": 0,
 }
-MODULES = sorted(path for path in PACKAGE.glob("*/*.py"))
+MODULES = sorted(PACKAGE.glob("*/**/*.py"))
+
+
+def layer(path):
+    return path.relative_to(PACKAGE).parts[0]
 
 
 def imports(path):
@@ -40,7 +45,7 @@ def imports(path):
 
 def test_imports_point_down():
     for path in MODULES:
-        own = path.parent.name
+        own = layer(path)
         for top, *rest in imports(path):
             if top == "spectral_slam_ros" and rest and rest[0] in LAYERS.keys() - {own}:
                 assert LAYERS[rest[0]] < LAYERS[own], path
@@ -53,7 +58,7 @@ def test_only_formats_touches_files():
     for path in MODULES:
         calls = (n.func for n in ast.walk(ast.parse(path.read_text())) if isinstance(n, ast.Call))
         names = {call.attr for call in calls if isinstance(call, ast.Attribute)}
-        assert path.parent.name == "formats" or not names & touching, path
+        assert layer(path) == "formats" or not names & touching, path
 
 
 def test_help_imports_no_numpy():

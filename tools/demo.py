@@ -11,7 +11,7 @@ from spectral_slam_ros import Solution, load_map, read_log, read_truth
 from spectral_slam_ros.cli.output import finish
 from spectral_slam_ros.cli.progress import ProgressBar
 from spectral_slam_ros.formats.bag_writer import write_bag
-from spectral_slam_ros.slam.settings import SlamSettings
+from spectral_slam_ros.slam.data.settings import SlamSettings
 from tools.harness import harness, trajectory
 
 

@@ -17,7 +17,7 @@ from spectral_slam_ros.planning.settings import PlanSettings, ValueSettings
 from spectral_slam_ros.psr.settings import LearnSettings, RobotSettings
 from spectral_slam_ros.settings import Settings, describe
 from spectral_slam_ros.sim.arena_settings import ArenaSettings
-from spectral_slam_ros.slam.settings import SlamSettings
+from spectral_slam_ros.slam.data.settings import SlamSettings
 
 PAGE = Path(__file__).parents[1] / "docs/reference.md"
 NODES: dict[str, list[type[Settings]]] = {

@@ -7,8 +7,8 @@ import numpy as np
 from scipy.io import savemat
 
 from spectral_slam_ros.arrays import Array
-from spectral_slam_ros.slam.geometry import heading, points, rows, wrap
-from spectral_slam_ros.slam.log import RangeLog, Truth
+from spectral_slam_ros.geometry.planar import heading, points, rows, wrap
+from spectral_slam_ros.slam.data.log import RangeLog, Truth
 
 
 def write_table(path: Path, header: str, *columns: object) -> None:

@@ -13,7 +13,7 @@ from spectral_slam_ros.psr.settings import LearnSettings, RobotSettings
 if TYPE_CHECKING:
     from spectral_slam_ros.psr.experience import Experience
     from spectral_slam_ros.psr.robot import Robot
-    from spectral_slam_ros.slam.log import RangeLog, Truth
+    from spectral_slam_ros.slam.data.log import RangeLog, Truth
 
 
 def add_log(parser: ArgumentParser) -> None:

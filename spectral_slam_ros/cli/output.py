@@ -7,9 +7,9 @@ from typing import Any
 
 from spectral_slam_ros.formats.results import summarize, write_results
 from spectral_slam_ros.plots.report import report
-from spectral_slam_ros.slam.log import RangeLog, Truth
-from spectral_slam_ros.slam.settings import SlamSettings
-from spectral_slam_ros.slam.solution import Solution
+from spectral_slam_ros.slam.data.log import RangeLog, Truth
+from spectral_slam_ros.slam.data.settings import SlamSettings
+from spectral_slam_ros.slam.data.solution import Solution
 
 MISFIT = 5.0  # times the residual of the typical beacon
 

@@ -7,7 +7,7 @@ from time import perf_counter
 from spectral_slam_ros.cli.inputs import add_log, log_from
 from spectral_slam_ros.cli.options import add_output, add_settings, settings_from
 from spectral_slam_ros.formats.map_settings import MapSettings
-from spectral_slam_ros.slam.settings import SlamSettings
+from spectral_slam_ros.slam.data.settings import SlamSettings
 
 
 def configure(parser: ArgumentParser) -> None:

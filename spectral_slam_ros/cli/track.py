@@ -7,7 +7,7 @@ from time import perf_counter
 from spectral_slam_ros.cli.inputs import add_log, log_from
 from spectral_slam_ros.cli.options import add_output, add_settings, settings_from
 from spectral_slam_ros.formats.map_settings import MapSettings
-from spectral_slam_ros.slam.settings import SlamSettings
+from spectral_slam_ros.slam.data.settings import SlamSettings
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -25,7 +25,7 @@ def run(options: Namespace) -> None:
     from spectral_slam_ros.cli.progress import ProgressBar
     from spectral_slam_ros.formats.map_store import MapStore
     from spectral_slam_ros.formats.survey import read_survey
-    from spectral_slam_ros.slam.replay import track
+    from spectral_slam_ros.slam.online.replay import track
 
     settings, files = settings_from(options, SlamSettings), _map_settings(options)
     known = MapStore(files.map_file_name).load(required=files.localize or bool(options.extend))

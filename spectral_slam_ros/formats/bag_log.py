@@ -10,7 +10,7 @@ from spectral_slam_ros.formats.adapter import Adapter, Reading
 from spectral_slam_ros.formats.bag import Bag, full_name, opened
 from spectral_slam_ros.formats.messages import ODOMETRY, stamp_seconds
 from spectral_slam_ros.formats.source_settings import SourceSettings
-from spectral_slam_ros.slam.log import RangeLog, Truth
+from spectral_slam_ros.slam.data.log import RangeLog, Truth
 
 TRUE_POSE, TRUE_BEACONS = "/truth/pose", "/truth/survey"
 

@@ -17,7 +17,7 @@ from spectral_slam_ros.formats.bag_log import TRUE_BEACONS, TRUE_POSE
 from spectral_slam_ros.formats.files import staged
 from spectral_slam_ros.formats.messages import log_messages, nanoseconds, set_header, set_planar
 from spectral_slam_ros.progress import Tally, quiet
-from spectral_slam_ros.slam.log import RangeLog, Truth
+from spectral_slam_ros.slam.data.log import RangeLog, Truth
 
 # Jazzy's Range has one more field than Humble's, at the end, where Humble ignores it.
 STORE = get_typestore(Stores.ROS2_JAZZY)

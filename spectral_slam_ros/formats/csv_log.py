@@ -8,8 +8,8 @@ from spectral_slam_ros.arrays import Array
 from spectral_slam_ros.errors import InputError
 from spectral_slam_ros.formats.survey import read_survey
 from spectral_slam_ros.formats.table import Table
-from spectral_slam_ros.slam.geometry import heading, points
-from spectral_slam_ros.slam.log import RangeLog, Truth
+from spectral_slam_ros.geometry.planar import heading, points
+from spectral_slam_ros.slam.data.log import RangeLog, Truth
 
 LONGEST_GAP = 15.0  # seconds; if rows are typically further apart, their times are not seconds
 

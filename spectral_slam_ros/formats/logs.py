@@ -6,7 +6,7 @@ from spectral_slam_ros.errors import InputError
 from spectral_slam_ros.formats import csv_log, plaza, pyfg
 from spectral_slam_ros.formats.files import blaming
 from spectral_slam_ros.formats.source_settings import SourceSettings
-from spectral_slam_ros.slam.log import RangeLog, Truth
+from spectral_slam_ros.slam.data.log import RangeLog, Truth
 
 SINGLE_FILES = {".mat": plaza.read, ".pyfg": pyfg.read}
 BAG_FILES = (".bag", ".db3", ".mcap")

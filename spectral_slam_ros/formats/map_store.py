@@ -5,7 +5,7 @@ from pathlib import Path
 from spectral_slam_ros.formats.files import write_bytes
 from spectral_slam_ros.formats.map_yaml import load_map, map_bytes
 from spectral_slam_ros.formats.store import Store
-from spectral_slam_ros.slam.beacon_map import BeaconMap
+from spectral_slam_ros.slam.data.beacon_map import BeaconMap
 
 
 class MapStore(Store):

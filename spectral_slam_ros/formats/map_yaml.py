@@ -9,9 +9,9 @@ import yaml
 
 from spectral_slam_ros.errors import InputError
 from spectral_slam_ros.formats.files import blaming, read_yaml, write_bytes
-from spectral_slam_ros.slam.beacon_map import Beacon, BeaconMap, Calibration
-from spectral_slam_ros.slam.log import MAX_BEACONS
-from spectral_slam_ros.slam.noise import Noise
+from spectral_slam_ros.slam.data.beacon_map import Beacon, BeaconMap, Calibration
+from spectral_slam_ros.slam.data.log import MAX_BEACONS
+from spectral_slam_ros.slam.models.noise import Noise
 
 FORMAT = 1
 MIRROR = {True: "determined", False: "arbitrary"}

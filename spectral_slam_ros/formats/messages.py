@@ -6,7 +6,7 @@ from heapq import merge
 from typing import Any
 
 from spectral_slam_ros.errors import InputError
-from spectral_slam_ros.slam.log import RangeLog
+from spectral_slam_ros.slam.data.log import RangeLog
 
 ODOMETRY = "nav_msgs/msg/Odometry"
 ODOM_FRAME, BASE_FRAME = "odom", "base_link"

@@ -8,8 +8,8 @@ import numpy as np
 from spectral_slam_ros.arrays import Array
 from spectral_slam_ros.errors import InputError
 from spectral_slam_ros.formats.files import read_text
-from spectral_slam_ros.slam.geometry import heading, points, rows
-from spectral_slam_ros.slam.log import MAX_COORDINATE, RangeLog, Truth
+from spectral_slam_ros.geometry.planar import heading, points, rows
+from spectral_slam_ros.slam.data.log import MAX_COORDINATE, RangeLog, Truth
 
 # For each kind of row: which fields are names, and how many fields it has.
 LAYOUTS = {

@@ -10,10 +10,10 @@ import numpy as np
 from spectral_slam_ros.formats.files import staged
 from spectral_slam_ros.formats.map_yaml import MIRROR, map_bytes
 from spectral_slam_ros.formats.tum import trajectory_bytes
-from spectral_slam_ros.slam.log import RangeLog, Truth
-from spectral_slam_ros.slam.readings import deviation
-from spectral_slam_ros.slam.scoring import compare
-from spectral_slam_ros.slam.solution import Solution
+from spectral_slam_ros.slam.data.log import RangeLog, Truth
+from spectral_slam_ros.slam.data.ranges import deviation
+from spectral_slam_ros.slam.data.scoring import compare
+from spectral_slam_ros.slam.data.solution import Solution
 
 
 def summarize(solution: Solution, log: RangeLog, truth: Truth, seconds: float) -> dict[str, Any]:

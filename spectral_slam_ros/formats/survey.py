@@ -6,7 +6,7 @@ import numpy as np
 
 from spectral_slam_ros.errors import InputError
 from spectral_slam_ros.formats.table import Table
-from spectral_slam_ros.slam.beacon_map import Beacon, BeaconMap
+from spectral_slam_ros.slam.data.beacon_map import Beacon, BeaconMap
 
 
 def read_survey(path: str | Path) -> BeaconMap:

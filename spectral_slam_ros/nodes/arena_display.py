@@ -6,11 +6,11 @@ import numpy as np
 from nav_msgs.msg import Path as PathMessage
 from visualization_msgs.msg import Marker, MarkerArray
 
+from spectral_slam_ros.geometry.trajectory import Path
 from spectral_slam_ros.nodes.common import LATCHED, BaseNode
 from spectral_slam_ros.nodes.drawing import RED, WHITE, PathDrawer, marker, replacing
 from spectral_slam_ros.sim.arena import OBSTACLE, WALL_HEIGHT, Arena
 from spectral_slam_ros.sim.arena_settings import RADIUS
-from spectral_slam_ros.slam.path import Path
 
 FRAME = "map"  # the odometry starts at the true pose, so range_slam's frame is nearly the arena's
 

@@ -13,7 +13,7 @@ from visualization_msgs.msg import Marker, MarkerArray
 
 from spectral_slam_ros.arrays import Array
 from spectral_slam_ros.formats.messages import set_header, set_planar
-from spectral_slam_ros.slam.path import Path
+from spectral_slam_ros.geometry.trajectory import Path
 
 MOST_POSES = 1200  # a longer Path takes too long to send
 ORANGE = 1.0, 0.45, 0.15

@@ -20,9 +20,9 @@ from spectral_slam_ros.nodes.slam_status import input_status, tracker_statuses
 from spectral_slam_ros.nodes.sources import Sources
 from spectral_slam_ros.nodes.spin import run
 from spectral_slam_ros.nodes.worker import Worker
-from spectral_slam_ros.slam.beacon_map import BeaconMap
-from spectral_slam_ros.slam.settings import SlamSettings
-from spectral_slam_ros.slam.tracker import Tracker
+from spectral_slam_ros.slam.data.beacon_map import BeaconMap
+from spectral_slam_ros.slam.data.settings import SlamSettings
+from spectral_slam_ros.slam.online.tracker import Tracker
 
 PLANAR = np.ix_([0, 1, 5], [0, 1, 5])  # x, y and yaw within a 6 x 6 covariance
 

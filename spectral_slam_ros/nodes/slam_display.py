@@ -13,7 +13,7 @@ from visualization_msgs.msg import MarkerArray
 from spectral_slam_ros.nodes.common import LATCHED, BaseNode
 from spectral_slam_ros.nodes.drawing import PathDrawer
 from spectral_slam_ros.nodes.slam_markers import beacon_markers, range_circles
-from spectral_slam_ros.slam.tracker import Tracker
+from spectral_slam_ros.slam.online.tracker import Tracker
 
 MOST_CIRCLES = 8
 FRESH = 5.0  # seconds for which a range is drawn

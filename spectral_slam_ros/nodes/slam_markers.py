@@ -8,7 +8,7 @@ from visualization_msgs.msg import Marker, MarkerArray
 
 from spectral_slam_ros.arrays import Array
 from spectral_slam_ros.nodes.drawing import ORANGE, WHITE, YELLOW, marker, replacing
-from spectral_slam_ros.slam.beacon_map import BeaconMap
+from spectral_slam_ros.slam.data.beacon_map import BeaconMap
 
 CIRCLE = np.exp(2j * np.pi * np.linspace(0, 1, 73))
 

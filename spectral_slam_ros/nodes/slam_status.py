@@ -6,8 +6,8 @@ from dataclasses import asdict
 from spectral_slam_ros.nodes.diagnostics import ERROR, OK, WARN, Status, drops
 from spectral_slam_ros.nodes.settings import RangeSlamSettings
 from spectral_slam_ros.nodes.sources import Sources
-from spectral_slam_ros.slam.beacon_map import BeaconMap
-from spectral_slam_ros.slam.tracker import Tracker
+from spectral_slam_ros.slam.data.beacon_map import BeaconMap
+from spectral_slam_ros.slam.online.tracker import Tracker
 
 UNHEARD_AFTER = 15.0  # seconds
 

@@ -12,7 +12,7 @@ from spectral_slam_ros.formats.adapter import Adapter
 from spectral_slam_ros.formats.messages import ODOMETRY
 from spectral_slam_ros.formats.source_settings import SourceSettings
 from spectral_slam_ros.nodes.common import BaseNode
-from spectral_slam_ros.slam.intake import LEAP_AHEAD
+from spectral_slam_ros.slam.online.intake import LEAP_AHEAD
 
 SILENT_AFTER = 3.0  # seconds, or three of the topic's own periods if that is longer
 APART = 5.0  # seconds between two clocks that should be one

@@ -5,13 +5,13 @@ from nav_msgs.msg import Path as PathMessage
 from visualization_msgs.msg import Marker, MarkerArray
 
 from spectral_slam_ros.formats.messages import stamp_of
+from spectral_slam_ros.geometry.planar import points
+from spectral_slam_ros.geometry.trajectory import Path
 from spectral_slam_ros.nodes.common import LATCHED, BaseNode
 from spectral_slam_ros.nodes.drawing import GREEN, PathDrawer, marker, replacing
 from spectral_slam_ros.nodes.slam_markers import symbol_size
-from spectral_slam_ros.slam.geometry import points
-from spectral_slam_ros.slam.log import Truth
-from spectral_slam_ros.slam.path import Path
-from spectral_slam_ros.slam.scoring import compare
+from spectral_slam_ros.slam.data.log import Truth
+from spectral_slam_ros.slam.data.scoring import compare
 
 
 class TruthDisplay:

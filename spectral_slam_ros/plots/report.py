@@ -9,13 +9,13 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Ellipse
 
 from spectral_slam_ros.arrays import Array
+from spectral_slam_ros.geometry.planar import points
+from spectral_slam_ros.geometry.trajectory import Path
 from spectral_slam_ros.plots.png import png
-from spectral_slam_ros.slam.geometry import points
-from spectral_slam_ros.slam.log import RangeLog, Truth
-from spectral_slam_ros.slam.path import Path
-from spectral_slam_ros.slam.readings import deviation
-from spectral_slam_ros.slam.scoring import compare
-from spectral_slam_ros.slam.solution import Solution
+from spectral_slam_ros.slam.data.log import RangeLog, Truth
+from spectral_slam_ros.slam.data.ranges import deviation
+from spectral_slam_ros.slam.data.scoring import compare
+from spectral_slam_ros.slam.data.solution import Solution
 
 MOST_POINTS = 20_000
 ESTIMATE, TRUTH, RECKONED, BEACON = "#1f6fd0", "#2ca05a", "#b8b8b8", "#d9531e"

@@ -8,20 +8,20 @@ import numpy as np
 
 from spectral_slam_ros.arrays import Array
 from spectral_slam_ros.errors import NotObservable
+from spectral_slam_ros.geometry.planar import Motion
+from spectral_slam_ros.geometry.trajectory import Path
 from spectral_slam_ros.progress import Progress, quiet
-from spectral_slam_ros.slam import verdict
-from spectral_slam_ros.slam.belief import Belief
-from spectral_slam_ros.slam.fitting import Fitter
-from spectral_slam_ros.slam.geometry import Motion
-from spectral_slam_ros.slam.mirror import better_mirror
-from spectral_slam_ros.slam.moves import follow_moves
-from spectral_slam_ros.slam.parameters import Prior
-from spectral_slam_ros.slam.path import Path
-from spectral_slam_ros.slam.readings import Readings
-from spectral_slam_ros.slam.search import best_fit, explains_all
-from spectral_slam_ros.slam.spells import spells
-from spectral_slam_ros.slam.starts import Start, Starts
-from spectral_slam_ros.slam.vetting import vetted_belief
+from spectral_slam_ros.slam.data.ranges import Readings
+from spectral_slam_ros.slam.init.spectral import Start, Starts
+from spectral_slam_ros.slam.models.belief import Belief
+from spectral_slam_ros.slam.models.parameters import Prior
+from spectral_slam_ros.slam.selection import observability as verdict
+from spectral_slam_ros.slam.selection.moves import follow_moves
+from spectral_slam_ros.slam.selection.nlos import spells
+from spectral_slam_ros.slam.selection.placement import Fitter
+from spectral_slam_ros.slam.selection.reflection import better_mirror
+from spectral_slam_ros.slam.selection.search import best_fit, explains_all
+from spectral_slam_ros.slam.selection.vetting import vetted_belief
 
 PIECE = 20_000  # ranges; a log of three pieces or more is first solved a piece at a time
 

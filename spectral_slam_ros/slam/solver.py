@@ -2,18 +2,18 @@
 
 from dataclasses import replace
 
+from spectral_slam_ros.geometry.planar import rows, wrap
+from spectral_slam_ros.geometry.trajectory import Path
 from spectral_slam_ros.progress import Progress, quiet
-from spectral_slam_ros.slam import ranges_alone
-from spectral_slam_ros.slam.audit import audit_log
-from spectral_slam_ros.slam.beacon_map import BeaconMap
-from spectral_slam_ros.slam.geometry import rows, wrap
-from spectral_slam_ros.slam.log import RangeLog
-from spectral_slam_ros.slam.parameters import Prior
-from spectral_slam_ros.slam.path import Path
+from spectral_slam_ros.slam.data.beacon_map import BeaconMap
+from spectral_slam_ros.slam.data.log import RangeLog
+from spectral_slam_ros.slam.data.ranges import Readings
+from spectral_slam_ros.slam.data.settings import SlamSettings
+from spectral_slam_ros.slam.data.solution import Solution
+from spectral_slam_ros.slam.init import ranges_alone
+from spectral_slam_ros.slam.models.parameters import Prior
+from spectral_slam_ros.slam.online.audit import audit_log
 from spectral_slam_ros.slam.pipeline import estimate
-from spectral_slam_ros.slam.readings import Readings
-from spectral_slam_ros.slam.settings import SlamSettings
-from spectral_slam_ros.slam.solution import Solution
 
 
 def solve(

@@ -2,7 +2,7 @@ import pytest
 
 from spectral_slam_ros import BeaconMap, InputError, load_map, save_map
 from spectral_slam_ros.formats.map_store import MapStore
-from spectral_slam_ros.slam.beacon_map import Beacon
+from spectral_slam_ros.slam.data.beacon_map import Beacon
 
 
 def test_a_solved_map_survives(tmp_path, solved):

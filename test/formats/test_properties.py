@@ -17,15 +17,15 @@ from spectral_slam_ros.formats.archive import load_policy
 from spectral_slam_ros.formats.bag_writer import write_bag
 from spectral_slam_ros.formats.parameter_file import read_parameters
 from spectral_slam_ros.formats.tum import trajectory_bytes
+from spectral_slam_ros.geometry.planar import points, wrap
 from spectral_slam_ros.psr.experience import ARRAYS
 from spectral_slam_ros.psr.packing import to_arrays
 from spectral_slam_ros.psr.settings import KINDS
 from spectral_slam_ros.sim.arena import random_episodes
 from spectral_slam_ros.sim.systems import driven_pendulum, reduced_rank_hmm
-from spectral_slam_ros.slam.beacon_map import Beacon, Calibration
-from spectral_slam_ros.slam.geometry import points, wrap
-from spectral_slam_ros.slam.log import Truth
-from spectral_slam_ros.slam.noise import Noise
+from spectral_slam_ros.slam.data.beacon_map import Beacon, Calibration
+from spectral_slam_ros.slam.data.log import Truth
+from spectral_slam_ros.slam.models.noise import Noise
 from tools.samples import write_plaza, write_pomdp, write_pyfg
 
 ODD_IDS = ["007", "no", "0x1A", "$x$", "1e3", "~", "<<", "1,5", "null"]

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from spectral_slam_ros import NotObservable, factor_ranges
 from spectral_slam_ros.sim.beacons import thesis_world
-from spectral_slam_ros.slam import upgrade
+from spectral_slam_ros.slam.init import upgrade
 
 seeds = st.integers(0, 9999)
 

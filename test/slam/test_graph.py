@@ -3,11 +3,11 @@
 import numpy as np
 
 from spectral_slam_ros import BeaconMap, SlamSettings
-from spectral_slam_ros.slam.estimate import Estimate
-from spectral_slam_ros.slam.graph import Graph, choose_keyframes
-from spectral_slam_ros.slam.parameters import Parameters, Prior
-from spectral_slam_ros.slam.path import Path
-from spectral_slam_ros.slam.readings import Readings
+from spectral_slam_ros.geometry.trajectory import Path
+from spectral_slam_ros.slam.batch.estimate import Estimate
+from spectral_slam_ros.slam.batch.problem import Graph, choose_keyframes
+from spectral_slam_ros.slam.data.ranges import Readings
+from spectral_slam_ros.slam.models.parameters import Parameters, Prior
 
 
 def test_rows_predict_the_change_of_the_residuals(world):

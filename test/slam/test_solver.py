@@ -23,9 +23,9 @@ from spectral_slam_ros import (
     simulate,
     solve,
 )
+from spectral_slam_ros.geometry.planar import Motion, points
 from spectral_slam_ros.sim.beacons import FAMILIES, thesis_world
-from spectral_slam_ros.slam.geometry import Motion, points
-from spectral_slam_ros.slam.scoring import beacons_covered
+from spectral_slam_ros.slam.data.scoring import beacons_covered
 
 
 def without_odometry(log):

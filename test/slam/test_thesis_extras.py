@@ -6,7 +6,7 @@ from helpers import error
 
 from spectral_slam_ros import OnlineFactorization, SlamSettings, factor_ranges, track
 from spectral_slam_ros.sim.beacons import thesis_world
-from spectral_slam_ros.slam.identification import (
+from spectral_slam_ros.slam.lifted.identification import (
     action,
     following,
     learn_motion,

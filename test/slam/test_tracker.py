@@ -15,10 +15,10 @@ from helpers import (
 )
 
 from spectral_slam_ros import NotObservable, SlamSettings, Tracker, World, simulate, solve, track
+from spectral_slam_ros.geometry.planar import points
 from spectral_slam_ros.sim.beacons import FAMILIES
-from spectral_slam_ros.slam.geometry import points
-from spectral_slam_ros.slam.history import History
-from spectral_slam_ros.slam.scoring import poses_covered
+from spectral_slam_ros.slam.data.scoring import poses_covered
+from spectral_slam_ros.slam.online.history import History
 
 
 def feed(tracker, log, lag=0, range_delay=0.0):

@@ -1,0 +1,1 @@
+"""Rotations, rigid transforms and trajectories, in two dimensions or three."""

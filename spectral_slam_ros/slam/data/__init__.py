@@ -1,0 +1,1 @@
+"""What goes in and comes out: logs, maps, solutions and settings."""

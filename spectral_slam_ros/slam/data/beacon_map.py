@@ -1,0 +1,77 @@
+"""The map: what a run saves, and what a later run may start from."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from spectral_slam_ros.arrays import Array
+from spectral_slam_ros.slam.models.noise import Noise
+
+CONFIDENCE_RADIUS = math.sqrt(-2 * math.log(0.05))  # standard deviations that hold 95% in a plane
+
+
+@dataclass(frozen=True)
+class Beacon:
+    x: float
+    y: float
+    z: float | None = None  # above the floor; None if nobody has said and the data does not show
+    offset: float = 0.0  # how much too long its ranges read
+    covariance: tuple[float, float, float] = (0.0, 0.0, 0.0)  # xx, xy, yy; zero if surveyed
+
+    @property
+    def xy(self) -> complex:
+        return complex(self.x, self.y)
+
+    @property
+    def position(self) -> Array:
+        return np.array([self.x, self.y])
+
+    @property
+    def covariance_matrix(self) -> Array:
+        xx, xy, yy = self.covariance
+        return np.array([[xx, xy], [xy, yy]])
+
+    @property
+    def deviation(self) -> float:
+        """Standard deviation along the worst axis."""
+        return self.ellipse()[0] / (2 * CONFIDENCE_RADIUS)
+
+    def ellipse(self) -> tuple[float, float, float]:
+        """The 95% region: its length, its width and the angle of its length."""
+        xx, xy, yy = self.covariance
+        mean, half_gap = (xx + yy) / 2, math.hypot((xx - yy) / 2, xy)
+        length, width = (
+            2 * CONFIDENCE_RADIUS * math.sqrt(max(mean + gap, 0)) for gap in (half_gap, -half_gap)
+        )
+        return length, width, math.atan2(2 * xy, xx - yy) / 2
+
+    def widened(self, factor: float) -> "Beacon":
+        xx, xy, yy = self.covariance
+        return replace(self, covariance=(factor * xx, factor * xy, factor * yy))
+
+
+@dataclass(frozen=True)
+class Calibration:
+    range_scale: float = 1.0  # reading over true distance
+    wheel_scale: float = 1.0  # likewise
+    gyro_bias: float = 0.0  # rad/s
+    tag_x: float = 0.0
+    tag_y: float = 0.0
+    tag_z: float = 0.0
+
+    @property
+    def scale_ratio(self) -> float:
+        """Range scale over wheel scale: all that a log without a survey shows of either."""
+        return self.range_scale / self.wheel_scale
+
+
+@dataclass(frozen=True)
+class BeaconMap:
+    beacons: Mapping[str, Beacon] = field(default_factory=dict)
+    calibration: Calibration = field(default_factory=Calibration)
+    noise: Noise | None = None
+    held_back: Mapping[str, str] = field(default_factory=dict)  # id: why it is not in the map
+    moved: Mapping[str, float] = field(default_factory=dict)  # id: when it was found moved
+    mirror_known: bool = True

@@ -1,0 +1,1 @@
+"""Initial guesses that need none: factorization, submap alignment and multilateration."""

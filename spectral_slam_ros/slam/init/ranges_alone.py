@@ -1,0 +1,89 @@
+"""A stand-in for odometry, for logs that have none (thesis 10.3.1).
+
+The factorization needs no odometry; only the interpolation does, and time can take its place.
+The spectral path then serves the refinement as a prior on smooth motion.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from spectral_slam_ros.arrays import Array
+from spectral_slam_ros.errors import NotObservable
+from spectral_slam_ros.geometry.trajectory import Path
+from spectral_slam_ros.slam.data.beacon_map import BeaconMap
+from spectral_slam_ros.slam.data.log import RangeLog
+from spectral_slam_ros.slam.data.ranges import Readings
+from spectral_slam_ros.slam.data.settings import SlamSettings
+from spectral_slam_ros.slam.init import upgrade
+from spectral_slam_ros.slam.init.factorization import Factors, factor_ranges
+from spectral_slam_ros.slam.init.spectral import Start, Starts
+from spectral_slam_ros.slam.models.parameters import GYRO_BIAS, Prior
+
+Factored = tuple[Factors, Array, Array]  # with the times of its columns and its beacons
+
+ADVICE = "without odometry it takes three beacons, not in line, and a drive that covers an area"
+
+
+def prior(log: RangeLog, known: BeaconMap, settings: SlamSettings) -> Prior:
+    """The ranges set the metre, and the path is the tag's. There is no gyro to be biased."""
+    belief = Prior.of(log.ids, known, replace(settings, scale_from="ranges", tag_offset=(0, 0)))
+    belief.variance.values[GYRO_BIAS] = 0
+    return belief
+
+
+def spectral_start(log: RangeLog, surveyed: Array) -> Start:
+    """The path at each range's stamp, facing nowhere, from the ranges alone."""
+    times = np.unique(log.range_times)
+    if len(log.ids) < 3 or len(times) < 20:
+        raise NotObservable(ADVICE)
+    try:
+        found = _complete(log, times, surveyed) or _interpolated(log, times, surveyed)
+    except NotObservable as error:
+        raise NotObservable(f"{error.args[0]}; {ADVICE}") from None
+    factors, stamps, beacons = found
+    flat = upgrade.is_collinear(factors.path) or factors.width < 5 * factors.misfit
+    if flat and not factors.surveyed:
+        raise NotObservable(f"the ranges show a standing robot or a straight drive; {ADVICE}")
+    placed = np.full(len(surveyed), np.nan, complex)
+    placed[beacons] = factors.beacons
+    path = Path(times, np.interp(times, stamps, factors.path), np.zeros(len(times)))
+    return Start(
+        "ranges alone", path, factors.range_scale, placed, factors.surveyed, has_odometry=False
+    )
+
+
+def _complete(log: RangeLog, times: Array, surveyed: Array) -> Factored | None:
+    """The factors of the matrix as it is, if it is full and clean enough to need no smoothing."""
+    if len(log.ids) < 4 or len(log.ranges) != len(log.ids) * len(times):
+        return None
+    matrix = np.zeros((len(log.ids), len(times)))
+    matrix[log.beacons, np.searchsorted(times, log.range_times)] = log.ranges
+    factors = factor_ranges(matrix, surveyed=surveyed)
+    clean = factors.misfit < np.median(abs(np.diff(matrix))) / 2
+    return (factors, times, np.arange(len(matrix))) if clean else None
+
+
+def _interpolated(log: RangeLog, times: Array, surveyed: Array) -> Factored:
+    steady = Path(times, _speed(log) * (times - times[0]) + 0j, np.zeros(len(times)))
+    # Steady motion is only a rough model, however exact the ranges are.
+    readings = Readings.along(steady, log)
+    starts = Starts(steady, readings, surveyed, least_noise=0.002 * log.ranges.mean())
+    factors, columns, beacons = starts.factored()
+    return replace(factors, misfit=max(factors.misfit, 0.6 * starts.noise)), columns.times, beacons
+
+
+def facing_forward(path: Path) -> Path:
+    """Ranges say nothing of the heading, so report the direction of travel."""
+    return Path(path.times, path.xy, np.angle(np.gradient(path.xy, path.times)))
+
+
+def _speed(log: RangeLog) -> float:
+    """About how fast the robot goes: a range changes fastest when it heads for the beacon."""
+    rates = []
+    for beacon in range(len(log.ids)):
+        times, ranges = (values[log.beacons == beacon] for values in (log.range_times, log.ranges))
+        lag = max(min(len(times) // 50, 20), 1)
+        spans = np.maximum(times[lag:] - times[:-lag], 1e-6)
+        rates.append(abs(ranges[lag:] - ranges[:-lag]) / spans)
+    return max(float(np.quantile(np.concatenate([[0], *rates]), 0.8)), 1e-9)

@@ -1,0 +1,1 @@
+"""The models of ranges and motion, each written once for the solver and the filters."""

@@ -1,0 +1,1 @@
+"""The live tracker: a filter, a history and a scheduling policy."""

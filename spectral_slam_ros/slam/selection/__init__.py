@@ -1,0 +1,1 @@
+"""Rival explanations of a log, ranked by their evidence."""
