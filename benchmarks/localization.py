@@ -8,7 +8,7 @@ import numpy as np
 
 from benchmarks.common import header, row
 from spectral_slam_ros import NotObservable, World, simulate, solve, track
-from spectral_slam_ros.geometry.planar import points
+from spectral_slam_ros.geometry.vectors import norm
 from spectral_slam_ros.sim.beacons import FAMILIES
 from spectral_slam_ros.slam.data.scoring import compare
 
@@ -39,9 +39,7 @@ def measure(world: World, seed: int) -> tuple[float, float]:
         return np.inf, np.inf
     comparison = compare(mapped.times, mapped.poses, first_truth)
     assert comparison
-    errors = abs(
-        comparison[0](points(found.poses)) - np.interp(found.times, truth.times, points(truth.path))
-    )
+    errors = norm(comparison[0](found.poses[:, :2].T) - truth.at(found.times))
     wrong = np.append(found.times[0], found.times[errors > 1])
     first = wrong[wrong < CARRIED_AT].max(initial=0)
     again = wrong.max() - CARRIED_AT

@@ -11,8 +11,8 @@ import numpy as np
 from benchmarks.common import header, row, timed
 from benchmarks.model_peers import error, hidden_markov, n4sid
 from spectral_slam_ros import Experience, LearnSettings, learn, read_log
-from spectral_slam_ros.geometry.trajectory import Path as Drive
 from spectral_slam_ros.sim.systems import driven_pendulum, linear_system
+from spectral_slam_ros.slam.data.odometry import dead_reckoning
 
 KINDS = ("kalman", "feature", "kernel", "online")
 
@@ -54,8 +54,8 @@ def ranges_of(source: str | Path) -> Experience:
         np.maximum.accumulate(steps * (log.beacons == beacon))[ends]
         for beacon in range(len(log.ids))
     ]
-    drive = Drive.from_odometry(log.odometry_times, log.odometry).at(log.range_times[ends])
+    drive = dead_reckoning(log.odometry_times, log.odometry).at(log.range_times[ends])
     return Experience.of(
         log.ranges[np.array(latest).T[1:]],
-        np.column_stack([drive.steps().real, np.diff(drive.yaw)]),
+        np.column_stack([drive.steps()[0], np.diff(drive.yaw)]),
     )

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
+Numbers = Any  # one float, or an array of them: the same arithmetic serves both
 
 BATCH = 4096  # rows; with some hundred features each, they still fit in the cache
 

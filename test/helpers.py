@@ -9,7 +9,7 @@ from scipy import sparse
 
 from spectral_slam_ros import BeaconMap, Experience, RangeLog, position_error, read_pomdp
 from spectral_slam_ros.cli.main import main
-from spectral_slam_ros.geometry.planar import points
+from spectral_slam_ros.geometry.planar import points, rows
 from spectral_slam_ros.planning.simulation import draw
 from spectral_slam_ros.psr.discrete_model import DiscreteModel
 from spectral_slam_ros.slam.data.beacon_map import Beacon
@@ -27,7 +27,9 @@ def error(solution, truth):
 
 
 def to_truth(solution, truth):
-    return compare(solution.times, solution.poses, truth)[0]
+    """The rigid fit on to the truth, for complex points."""
+    fit = compare(solution.times, solution.poses, truth)[0]
+    return lambda xy: points(fit(rows(xy).T).T)
 
 
 def beacon_errors(solution, truth):

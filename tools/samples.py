@@ -7,7 +7,8 @@ import numpy as np
 from scipy.io import savemat
 
 from spectral_slam_ros.arrays import Array
-from spectral_slam_ros.geometry.planar import heading, points, rows, wrap
+from spectral_slam_ros.geometry.planar import heading, points, rows
+from spectral_slam_ros.geometry.vectors import wrap
 from spectral_slam_ros.slam.data.log import RangeLog, Truth
 
 

@@ -51,13 +51,13 @@ def _remarks(
         yield f"held back beacon {name}: {reason}"
     for name, time in beacon_map.moved.items():
         yield f"beacon {name} is not where it was before {time:.1f} s; only later ranges place it"
-    misses = {
+    residuals = {
         n: about["residual"] for n, about in summary["beacons"].items() if "residual" in about
     }
-    typical = median_low(misses.values()) if misses else 0.0
-    for name, miss in misses.items():
-        if miss > MISFIT * typical and name not in beacon_map.moved:
-            yield f"the ranges of beacon {name} miss by {miss:.2g} m; is it where the map has it?"
+    typical = median_low(residuals.values()) if residuals else 0.0
+    for name, residual in residuals.items():
+        if residual > MISFIT * typical and name not in beacon_map.moved:
+            yield f"the ranges of beacon {name} miss by {residual:.2g} m; is it where it is mapped?"
     for cause, count in log.dropped.items():
         yield f"dropped {count}: {cause}"
     if "position_error" in summary:

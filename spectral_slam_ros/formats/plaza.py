@@ -6,7 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from spectral_slam_ros.errors import InputError
-from spectral_slam_ros.geometry.planar import heading, rows, wrap
+from spectral_slam_ros.geometry.planar import heading, rows
+from spectral_slam_ros.geometry.vectors import wrap
 from spectral_slam_ros.slam.data.log import MAX_COORDINATE, RangeLog, Truth
 
 NAMES = {"plaza1": "Plaza1_.mat", "plaza2": "Plaza2_.mat"}

@@ -10,10 +10,11 @@ import numpy as np
 from spectral_slam_ros.formats.files import staged
 from spectral_slam_ros.formats.map_yaml import MIRROR, map_bytes
 from spectral_slam_ros.formats.tum import trajectory_bytes
+from spectral_slam_ros.geometry.vectors import norm
 from spectral_slam_ros.slam.data.log import RangeLog, Truth
-from spectral_slam_ros.slam.data.ranges import deviation
 from spectral_slam_ros.slam.data.scoring import compare
 from spectral_slam_ros.slam.data.solution import Solution
+from spectral_slam_ros.slam.models.losses import robust_deviation
 
 
 def summarize(solution: Solution, log: RangeLog, truth: Truth, seconds: float) -> dict[str, Any]:
@@ -35,14 +36,15 @@ def summarize(solution: Solution, log: RangeLog, truth: Truth, seconds: float) -
         "held_back": dict(beacon_map.held_back),
         "moved": dict(beacon_map.moved),
     }
-    for name, (_, misses) in residuals.items():
-        if len(misses):
-            summary["beacons"][name] |= {"ranges": len(misses), "residual": deviation(misses)}
+    for name, (_, own) in residuals.items():
+        if len(own):
+            summary["beacons"][name] |= {"ranges": len(own), "residual": robust_deviation(own)}
     if comparison := compare(solution.times, solution.poses, truth):
         fit, summary["position_error"] = comparison
-        surveyed = {name: complex(*position) for name, position in truth.beacons.items()}
         errors = [
-            abs(fit(b.xy) - surveyed[n]) for n, b in beacon_map.beacons.items() if n in surveyed
+            norm(fit(position) - truth.beacons[name])
+            for name, position in solution.beacons.items()
+            if name in truth.beacons
         ]
         if errors:
             summary["beacon_error"] = float(np.sqrt(np.mean(np.square(errors))))

@@ -4,15 +4,16 @@ In SLAM the band is the chain of poses and the border is the map. The band is el
 stretch at a time, so that time is linear in its length and the coupling is never stored whole.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
+from typing import Any
 
 import numpy as np
 from scipy.linalg.lapack import dpbtrf, dpbtrs, dtbtrs
+from scipy.sparse import csc_matrix
 
-from spectral_slam_ros.arrays import Array
-from spectral_slam_ros.linalg.runs import Runs
+from spectral_slam_ros.arrays import Array, Numbers
 
 CELLS = 80_000  # band unknowns of one stretch times border unknowns: about what fits in the cache
 SHORTEST_STRETCH = 400
@@ -29,12 +30,13 @@ class Rows:
     target: Array  # (R,)
 
     @cached_property
-    def runs(self) -> Runs:
-        return Runs(self.first)
+    def unknowns(self) -> Array:
+        """(width, R) which band unknowns."""
+        return self.first + np.arange(len(self.band))[:, None]
 
-    def misses(self, band: Array, border: Array) -> Array:
+    def residuals(self, band: Array, border: Array) -> Array:
         """What a solution leaves of the target."""
-        explained = (self.band * band[_reach(self)]).sum(axis=0)
+        explained = (self.band * band[self.unknowns]).sum(axis=0)
         return self.target - explained - (self.border * border[self.columns]).sum(axis=0)
 
 
@@ -48,7 +50,7 @@ class BorderedSystem:
     def __init__(self, groups: Sequence[Rows], length: int, border: int) -> None:
         self._groups, self._length, self._border = groups, length, border
         self._width = max(len(rows.band) for rows in groups)
-        self._band = np.sum([self._band_of(rows) for rows in groups], axis=0)
+        self._band: Any = sum(next(self._bands(rows, [1.0])) for rows in groups)
         self._band[0] *= 1 + 1e-13  # keeps rounding from breaking the factorization
         self._factor = _cholesky(self._band)
         reduced = self._reduce()
@@ -56,20 +58,20 @@ class BorderedSystem:
 
     def band_step(self, border_step: Array) -> Array:
         """The band unknowns that are best given the border unknowns."""
-        pull = np.zeros(self._length)
+        gradient = np.zeros(self._length)
         for rows in self._groups:
             rest = rows.target - (rows.border * border_step[rows.columns]).sum(axis=0)
-            pull += self._pull(rows, rest)
-        return dpbtrs(self._factor, pull, lower=1)[0]
+            gradient += self._project(rows, rest)
+        return dpbtrs(self._factor, gradient, lower=1)[0]
 
     def covariance(self, functionals: Array, border_covariance: Array) -> Array:
         """Joint covariance of F linear functionals (length, F) of the band, then the border."""
         solved = dpbtrs(self._factor, functionals, lower=1)[0]
         lift = np.zeros((functionals.shape[1], self._border))
         for rows in self._groups:
-            reach, columns = _reach(rows), rows.columns.ravel()
+            columns = rows.columns.ravel()
             for row, column in zip(lift, solved.T, strict=True):
-                along = (rows.band * column[reach]).sum(axis=0)
+                along = (rows.band * column[rows.unknowns]).sum(axis=0)
                 row -= np.bincount(columns, (rows.border * along).ravel(), self._border)
         cross = lift @ border_covariance
         own = functionals.T @ solved + cross @ lift.T
@@ -77,32 +79,32 @@ class BorderedSystem:
 
     def unexplained(self, rows: Rows, targets: Array) -> Array:
         """Inner products (V, V) of what the band cannot fit of a group's targets (V, R)."""
-        pulls = np.stack([self._pull(rows, target) for target in targets], axis=1)
-        return targets @ targets.T - pulls.T @ dpbtrs(self._factor, pulls, lower=1)[0]
+        gradients = np.stack([self._project(rows, target) for target in targets], axis=1)
+        return targets @ targets.T - gradients.T @ dpbtrs(self._factor, gradients, lower=1)[0]
 
-    def leverage(self, rows: Rows, shares: Array) -> float:
-        """How many band unknowns some shares of a group's rows account for.
+    def leverages(self, rows: Rows, shares: Array) -> Array:
+        """How many band unknowns each of some weightings (V, R) of a group's rows accounts for.
 
-        That is a weighted trace of the hat matrix. It is also a slope of the log-determinant,
+        That is a weighted trace of the hat matrix. It is also a derivative of the log-determinant,
         which costs one more factorization where the inverse would cost a loop.
         """
         nudge = 1e-3
-        nudged = _cholesky(self._band + self._band_of(rows, nudge * shares))
-        return 2 * float(np.log(nudged[0] / self._factor[0]).sum() / np.log1p(nudge))
+        nudged = (_cholesky(self._band + band)[0] for band in self._bands(rows, nudge * shares))
+        growths = [np.log(diagonal / self._factor[0]).sum() for diagonal in nudged]
+        return 2 * np.array(growths) / np.log1p(nudge)
 
-    def _pull(self, rows: Rows, target: Array) -> Array:
-        return np.bincount(_reach(rows).ravel(), (rows.band * target).ravel(), self._length)
+    def _project(self, rows: Rows, target: Array) -> Array:
+        """J' y over the band's unknowns."""
+        return np.bincount(rows.unknowns.ravel(), (rows.band * target).ravel(), self._length)
 
-    def _band_of(self, rows: Rows, weights: Array | float = 1.0) -> Array:
-        """A group's share of the band, in LAPACK's lower storage."""
-        # Equations with one `first` share their cells, so sum them before scattering.
-        band = np.zeros((self._width, self._length))
-        runs = rows.runs
-        weighted = rows.band * weights
-        for column, coefficients in enumerate(weighted):
-            sums = runs.sum(rows.band[column:] * coefficients)
-            band[: len(sums), runs.keys + column] += sums
-        return band
+    def _bands(self, rows: Rows, weightings: Iterable[Numbers]) -> Iterator[Array]:
+        """J' W J over the band's unknowns for each W, in LAPACK's lower storage."""
+        lower, upper = _lower_triangle(len(rows.band))
+        cells = (rows.unknowns[upper] * self._width + (lower - upper)[:, None]).ravel()
+        products = rows.band[lower] * rows.band[upper]
+        for weights in weightings:
+            band = np.bincount(cells, (products * weights).ravel(), self._length * self._width)
+            yield band.reshape(self._length, self._width).T
 
     def _reduce(self) -> Array:
         """The Schur complement, with the target as one more border column.
@@ -136,19 +138,19 @@ class BorderedSystem:
             touched[rows.columns[:, part]] = True
         place, count = np.cumsum(touched) - 1, int(touched.sum())
         size, height = count + seam, stop - start + self._width - 1
-        corner = np.zeros((size, size))
-        coupling = np.zeros((size, height))
+        corner, coupling = np.zeros((size, size)), np.zeros((height, size))
         for rows, part in zip(self._groups, parts, strict=True):
-            target = rows.target[None, part]
-            values = np.concatenate([rows.border[:, part], target])
-            columns = np.concatenate(
-                [place[rows.columns[:, part]], np.full(target.shape, count - 1)]
-            )
-            _add(corner, columns[:, None] * size + columns, values[:, None] * values)
-            cells = columns[:, None] * height + (_reach(rows, part) - start)
-            _add(coupling, cells, values[:, None] * rows.band[:, part])
-        coupling[count:, :seam] = np.eye(seam)
-        return np.flatnonzero(touched), corner, coupling.T
+            target, width = rows.target[part], len(rows.band)
+            cells = place[rows.columns[:, part]] + count * np.arange(len(target))
+            border = np.bincount(cells.ravel(), rows.border[:, part].ravel(), count * len(target))
+            border = border.reshape(-1, count).astype(float, copy=False)
+            border[:, -1] = target
+            entries = rows.band[:, part].T.ravel(), (rows.unknowns[:, part].T - start).ravel()
+            band = csc_matrix((*entries, width * np.arange(len(target) + 1)), (height, len(target)))
+            corner[:count, :count] += border.T @ border
+            coupling[:, :count] += band @ border
+        coupling[:seam, count:] = np.eye(seam)
+        return np.flatnonzero(touched), corner, coupling
 
     def _bridge(self, seam: int) -> Array:
         """The block of the Cholesky factor that ties the unknowns after a seam to those before."""
@@ -157,14 +159,6 @@ class BorderedSystem:
         block = np.zeros((overlap, overlap))
         block[after, before] = self._factor[overlap + after - before, seam - overlap + before]
         return block
-
-
-def _add(matrix: Array, cells: Array, values: Array) -> None:
-    matrix += np.bincount(cells.ravel(), values.ravel(), matrix.size).reshape(matrix.shape)
-
-
-def _reach(rows: Rows, part: slice = slice(None)) -> Array:
-    return rows.first[part] + np.arange(len(rows.band))[:, None]
 
 
 def _cholesky(band: Array) -> Array:

@@ -6,7 +6,8 @@ import numpy as np
 from nav_msgs.msg import Path as PathMessage
 from visualization_msgs.msg import Marker, MarkerArray
 
-from spectral_slam_ros.geometry.trajectory import Path
+from spectral_slam_ros.geometry.planar import rows
+from spectral_slam_ros.geometry.trajectory import Trajectory
 from spectral_slam_ros.nodes.common import LATCHED, BaseNode
 from spectral_slam_ros.nodes.drawing import RED, WHITE, PathDrawer, marker, replacing
 from spectral_slam_ros.sim.arena import OBSTACLE, WALL_HEIGHT, Arena
@@ -25,7 +26,8 @@ class ArenaDisplay:
 
     def _show(self) -> None:
         if self.route and self._routes.get_subscription_count():
-            route = Path(*map(np.array, zip(*self.route, strict=True)))
+            times, xy, yaw = map(np.array, zip(*self.route, strict=True))
+            route = Trajectory.of(times, rows(xy, yaw))
             self._routes.publish(self._draw_route(route))
         if self._markers.get_subscription_count():
             self._markers.publish(replacing(FRAME, self._walls() + self._robot()))

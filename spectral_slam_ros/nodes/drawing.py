@@ -13,7 +13,7 @@ from visualization_msgs.msg import Marker, MarkerArray
 
 from spectral_slam_ros.arrays import Array
 from spectral_slam_ros.formats.messages import set_header, set_planar
-from spectral_slam_ros.geometry.trajectory import Path
+from spectral_slam_ros.geometry.trajectory import Trajectory
 
 MOST_POSES = 1200  # a longer Path takes too long to send
 ORANGE = 1.0, 0.45, 0.15
@@ -32,7 +32,7 @@ class PathDrawer:
         for pose in self._poses:
             pose.header.frame_id = frame
 
-    def __call__(self, path: Path) -> PathMessage:
+    def __call__(self, path: Trajectory) -> PathMessage:
         count = len(path.times)
         thin = path[np.linspace(0, count - 1, min(count, MOST_POSES)).round().astype(int)]
         message = PathMessage(poses=self._poses[: len(thin.times)])

@@ -100,7 +100,8 @@ class RangeSlam(BaseNode):
         if stamp > 0:
             self._valid_until = stamp
             frames = settings.map_frame, settings.odom_frame
-            self._tf.publish(transform(make, stamp, *frames, correction.shift, correction.turn))
+            shift = complex(*correction.translation)
+            self._tf.publish(transform(make, stamp, *frames, shift, correction.yaw))
 
     def _save(self) -> bool:
         if self._tracker.localize or self._tracker.belief is None:

@@ -10,9 +10,11 @@ from nav_msgs.msg import Path as PathMessage
 from rclpy.publisher import Publisher
 from visualization_msgs.msg import MarkerArray
 
+from spectral_slam_ros.geometry.planar import points
 from spectral_slam_ros.nodes.common import LATCHED, BaseNode
 from spectral_slam_ros.nodes.drawing import PathDrawer
 from spectral_slam_ros.nodes.slam_markers import beacon_markers, range_circles
+from spectral_slam_ros.slam.models.range import BEACONS, distances
 from spectral_slam_ros.slam.online.tracker import Tracker
 
 MOST_CIRCLES = 8
@@ -49,17 +51,19 @@ class SlamDisplay:
 
     def _show_path(self) -> None:
         if self._is_due(self._path, (self._tracker.intake.reported, self._tracker.solutions)):
-            self._path.publish(self._draw_path(self._tracker.path()))
+            self._path.publish(self._draw_path(self._tracker.history.path()))
 
     def _show_dead_reckoning(self) -> None:
         """From where the estimated path begins, so that the gap between them is the drift."""
         tracker = self._tracker
         if self._is_due(self._reckoned, (tracker.intake.reported, tracker.solutions)):
-            drive = tracker.intake.history.odometry.path()
-            trail = tracker.trail.path()
-            if len(trail.times):
-                drive = drive.moved(drive.onto(trail))
-            self._reckoned.publish(self._draw_path(drive if tracker.correction else drive[:0]))
+            odometry = tracker.history.odometry.trajectory()
+            trail = tracker.history.trail.trajectory()
+            if len(trail):
+                odometry = odometry.moved(odometry.onto(trail))
+            self._reckoned.publish(
+                self._draw_path(odometry if tracker.correction else odometry[:0])
+            )
 
     def _show_circles(self) -> None:
         belief, intake = self._tracker.belief, self._tracker.intake
@@ -70,6 +74,6 @@ class SlamDisplay:
         recent = [(b, r) for t, b, r in latest[:MOST_CIRCLES] if t > intake.reported.time - FRESH]
         beacons = np.array([b for b, _ in recent], int)
         ranges = np.array([r for _, r in recent])
-        centres = belief.parameters.xy[beacons]
-        radii = belief.parameters.flat_ranges(beacons, ranges)
+        centres = points(belief.parameters[BEACONS][:, beacons].T)
+        radii = distances(belief.parameters, beacons, ranges)
         self._circles.publish(range_circles(self._frame, centres, radii))

@@ -38,7 +38,7 @@ def tracker_statuses(tracker: Tracker) -> Iterator[Status]:
     elif belief is None:
         yield Status("tracker", WARN, f"no fix yet: {tracker.waiting_for}")
     else:
-        calibration = belief.parameters.calibration(belief.tag_height)
+        calibration = belief.calibration()
         values: dict[str, object] = {
             "solutions": tracker.solutions,
             "beacons": len(beacon_map.beacons),
@@ -47,7 +47,7 @@ def tracker_statuses(tracker: Tracker) -> Iterator[Status]:
             **asdict(calibration),
             "last solve": tracker.waiting_for or "ok",
         }
-        if tracker.lost_since is None:
+        if not tracker.lost:
             yield Status("tracker", OK, "tracking", values)
         else:
             yield Status("tracker", WARN, "lost: searching the map", values)
@@ -69,7 +69,7 @@ def _beacon_status(tracker: Tracker, beacon_map: BeaconMap, name: str, index: in
     elif not beacon:
         level = WARN
         state = f"held back: {beacon_map.held_back.get(name, 'not placed yet')}"
-    elif health.misfit > 0.6:
+    elif health.disagrees:
         level, state = WARN, "its ranges do not fit: blocked or moved"
     else:
         moved = tracker.belief and name in tracker.belief.moved

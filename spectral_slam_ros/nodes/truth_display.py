@@ -5,8 +5,7 @@ from nav_msgs.msg import Path as PathMessage
 from visualization_msgs.msg import Marker, MarkerArray
 
 from spectral_slam_ros.formats.messages import stamp_of
-from spectral_slam_ros.geometry.planar import points
-from spectral_slam_ros.geometry.trajectory import Path
+from spectral_slam_ros.geometry.trajectory import Trajectory
 from spectral_slam_ros.nodes.common import LATCHED, BaseNode
 from spectral_slam_ros.nodes.drawing import GREEN, PathDrawer, marker, replacing
 from spectral_slam_ros.nodes.slam_markers import symbol_size
@@ -40,9 +39,9 @@ class TruthDisplay:
             return
         to_map, self.error = comparison[0].inverse(), comparison[1]
         self._drawer = self._drawer or PathDrawer(frame)
-        path = Path(truth.times, points(truth.path), np.zeros(len(truth.times)))
+        path = Trajectory(truth.times, truth.path.T, np.zeros(len(truth.times)))
         self._path.publish(self._drawer(path[truth.times <= table[-1, 0]].moved(to_map)))
-        beacons = [to_map(complex(*position)) for position in truth.beacons.values()]
+        beacons = [complex(*to_map(position)) for position in truth.beacons.values()]
         size = symbol_size(beacons) * 1.5
         squares = [
             marker("truth", Marker.CUBE, xy, (size, size, size / 20), GREEN) for xy in beacons

@@ -10,12 +10,13 @@ from matplotlib.patches import Ellipse
 
 from spectral_slam_ros.arrays import Array
 from spectral_slam_ros.geometry.planar import points
-from spectral_slam_ros.geometry.trajectory import Path
+from spectral_slam_ros.geometry.trajectory import Trajectory
 from spectral_slam_ros.plots.png import png
 from spectral_slam_ros.slam.data.log import RangeLog, Truth
-from spectral_slam_ros.slam.data.ranges import deviation
+from spectral_slam_ros.slam.data.odometry import dead_reckoning
 from spectral_slam_ros.slam.data.scoring import compare
 from spectral_slam_ros.slam.data.solution import Solution
+from spectral_slam_ros.slam.models.losses import robust_deviation
 
 MOST_POINTS = 20_000
 ESTIMATE, TRUTH, RECKONED, BEACON = "#1f6fd0", "#2ca05a", "#b8b8b8", "#d9531e"
@@ -40,9 +41,14 @@ def _draw_map(axes: Axes, solution: Solution, log: RangeLog, truth: Truth) -> No
         to_map = comparison[0].inverse()
         title = f"{title}, position error {comparison[1]:.3g} m"
         _line(
-            axes, to_map(points(truth.path)), color=TRUTH, label="truth", linewidth=2.4, alpha=0.5
+            axes,
+            points(to_map(truth.path.T).T),
+            color=TRUTH,
+            label="truth",
+            linewidth=2.4,
+            alpha=0.5,
         )
-        true_beacons = to_map(points(np.reshape(list(truth.beacons.values()), (-1, 2))))
+        true_beacons = points(to_map(np.reshape(list(truth.beacons.values()), (-1, 2)).T).T)
         _line(axes, true_beacons, color=TRUTH, marker="+", linestyle="", markersize=14)
     for name, beacon in solution.map.beacons.items():
         length, width, angle = beacon.ellipse()
@@ -56,10 +62,10 @@ def _draw_map(axes: Axes, solution: Solution, log: RangeLog, truth: Truth) -> No
     beacons = points(np.array(list(solution.beacons.values())))
     _line(axes, beacons, color=BEACON, marker="^", linestyle="", label="beacons", zorder=4)
     if len(log.odometry_times) > 1:
-        drive = Path.from_odometry(log.odometry_times, log.odometry)
-        onto = drive.onto(Path(solution.times, path, solution.poses[:, 2]))
+        odometry = dead_reckoning(log.odometry_times, log.odometry)
+        odometry = odometry.moved(odometry.onto(Trajectory.of(solution.times, solution.poses)))
         bounds = axes.dataLim.frozen()  # dead reckoning may wander far; it does not set the view
-        _line(axes, onto(drive.xy), color=RECKONED, label="dead reckoning", zorder=1)
+        _line(axes, odometry.xy, color=RECKONED, label="dead reckoning", zorder=1)
         axes.dataLim.set(bounds)
     if solution.map.held_back:
         title += f", {len(solution.map.held_back)} held back"
@@ -76,9 +82,9 @@ def _draw_residuals(axes: Axes, solution: Solution, log: RangeLog) -> None:
     residuals = {name: found for name, found in solution.residuals(log).items() if len(found[0])}
     if not residuals:
         return
-    reach = max(5 * deviation(np.concatenate([misses for _, misses in residuals.values()])), 1e-9)
-    for lane, (times, misses) in enumerate(residuals.values()):
-        dots = times - solution.times[0] + 1j * (np.clip(misses / reach, -1, 1) * 0.45 - lane)
+    reach = max(5 * robust_deviation(np.concatenate([own for _, own in residuals.values()])), 1e-9)
+    for lane, (times, own) in enumerate(residuals.values()):
+        dots = times - solution.times[0] + 1j * (np.clip(own / reach, -1, 1) * 0.45 - lane)
         stride = len(log.ranges) // MOST_POINTS + 1
         _line(axes, dots[::stride], marker=".", linestyle="", markersize=2)
     names = [_literal(name) for name in residuals]

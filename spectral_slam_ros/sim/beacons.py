@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from spectral_slam_ros.arrays import Array
-from spectral_slam_ros.geometry.planar import heading, points, rows, wrap
+from spectral_slam_ros.geometry.planar import heading, points, rows
+from spectral_slam_ros.geometry.vectors import wrap
 from spectral_slam_ros.slam.data.log import RangeLog, Truth
 
 

@@ -1,26 +1,33 @@
-"""From readings to a map, step by step. `solve` and the tracker share this."""
+"""From odometry and ranges to a map, step by step. `solve` and the tracker share this."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 
 import numpy as np
 
 from spectral_slam_ros.arrays import Array
 from spectral_slam_ros.errors import NotObservable
-from spectral_slam_ros.geometry.planar import Motion
-from spectral_slam_ros.geometry.trajectory import Path
+from spectral_slam_ros.geometry.trajectory import Trajectory
+from spectral_slam_ros.geometry.transform import Transform, align
 from spectral_slam_ros.progress import Progress, quiet
-from spectral_slam_ros.slam.data.ranges import Readings
-from spectral_slam_ros.slam.init.spectral import Start, Starts
+from spectral_slam_ros.slam.batch.estimate import Estimate
+from spectral_slam_ros.slam.batch.gauss_newton import Fit
+from spectral_slam_ros.slam.batch.problem import Problem
+from spectral_slam_ros.slam.batch.start import start_from
+from spectral_slam_ros.slam.data.ranges import Ranges
+from spectral_slam_ros.slam.init.guess import Guess
+from spectral_slam_ros.slam.init.spectral import Initializer
 from spectral_slam_ros.slam.models.belief import Belief
-from spectral_slam_ros.slam.models.parameters import Prior
-from spectral_slam_ros.slam.selection import observability as verdict
-from spectral_slam_ros.slam.selection.moves import follow_moves
-from spectral_slam_ros.slam.selection.nlos import spells
-from spectral_slam_ros.slam.selection.placement import Fitter
-from spectral_slam_ros.slam.selection.reflection import better_mirror
-from spectral_slam_ros.slam.selection.search import best_fit, explains_all
+from spectral_slam_ros.slam.models.prior import Prior
+from spectral_slam_ros.slam.selection import observability
+from spectral_slam_ros.slam.selection.calibration import freed_terms
+from spectral_slam_ros.slam.selection.moves import moves
+from spectral_slam_ros.slam.selection.nlos import without_nlos
+from spectral_slam_ros.slam.selection.placement import better_places, flips
+from spectral_slam_ros.slam.selection.reflection import reflection
+from spectral_slam_ros.slam.selection.search import resumed, search
+from spectral_slam_ros.slam.selection.select import Proposal, Proposer, select
 from spectral_slam_ros.slam.selection.vetting import vetted_belief
 
 PIECE = 20_000  # ranges; a log of three pieces or more is first solved a piece at a time
@@ -28,98 +35,107 @@ PIECE = 20_000  # ranges; a log of three pieces or more is first solved a piece 
 
 @dataclass(frozen=True)
 class Answer:
-    """Poses along the drive, and the belief at the last one."""
+    """Poses along the log, and the belief at the last one."""
 
-    keys: Path
+    keyframes: Trajectory
     belief: Belief
     method: str
 
 
 def estimate(
-    drive: Path,
-    readings: Readings,
+    odometry: Trajectory,
+    ranges: Ranges,
     prior: Prior,
-    guess: Start | None = None,
+    given: Guess | None = None,
     refine: bool = True,
     progress: Progress = quiet,
 ) -> Answer:
-    """A `guess` is tried before the spectral starts, and sets the frame if no known beacon does."""
+    """A `given` guess is tried before the spectral ones, and sets the frame if no beacon does."""
     progress("interpolating the ranges")
-    verdict.require_data(drive, readings)
-    spectral = Starts(drive, readings, prior.positions)
-    verdict.require_room(drive, spectral, prior)
-    fitter = Fitter(drive, readings, spectral.readings, prior)
-    starts = _starts(fitter, spectral, guess, refine, progress)
-    start, fit = best_fit(fitter, starts, spectral, progress)
+    observability.require_data(odometry, ranges)
+    local = Initializer(odometry, ranges, prior.positions)
+    observability.require_room(odometry, local, prior)
+    problem = Problem.of(odometry, local.ranges, len(prior.known))
+    guesses = _guesses(problem, prior, local, given, refine, progress)
+    guess, fit, rival_maps = search(guesses, problem, prior, local, progress)
 
-    progress("checking the fit")
-    fitter, fit, moved = follow_moves(fitter, fit)
-    if not explains_all(fit, spectral) and (hidden := spells(fit)):
-        fitter = fitter.without(hidden)
-        afresh = spectral if start.has_odometry and len(readings) < PIECE else ()
-        again = chain([Start.resuming(fit)], afresh)
-        fit = best_fit(fitter, again, spectral, progress)[1]
-    if start.has_odometry:
-        fit = better_mirror(fitter, fit)
-    verdict.require_agreement(fit, spectral)
-    keys = fit.estimate.keys
-    belief = vetted_belief(fitter, fit, moved)
+    def nlos(fit: Fit) -> Iterator[Proposal]:
+        if not observability.explains_all(fit, local) and (clear := without_nlos(fit)):
+            afresh = local if guess.has_odometry and len(ranges) < PIECE else ()
+            again = chain([resumed(fit)], afresh)
+            yield Proposal(lambda: search(again, clear, fit.estimate.prior, local, progress)[1])
 
-    if not refine:  # the refinement has only judged the start, and says how uncertain it is
-        rough = fitter.begin(start, fit.noise, drive.times)
-        belief.move(Motion.fit(keys.xy, rough.keys.at(keys.times).xy))
-        keys, belief = rough.keys, belief.centred_on(rough)
-    motion = _frame(keys, guess.path if guess else drive[:1], fit.estimate.anchors)
-    belief.move(motion)
-    method = f"{start.method}, refined" if refine else start.method
-    return Answer(keys.moved(motion), belief, method)
+    progress("weighing other explanations")
+    mirror: list[Proposer] = [reflection] if guess.has_odometry else []
+    found, ambiguities = select(fit, [better_places, freed_terms, moves, nlos, *mirror, flips])
+    observability.require_agreement(found, local)
+    belief = vetted_belief(found, ambiguities + (rival_maps if found is fit else []))
+
+    keyframes, method = found.estimate.keyframes, f"{guess.method}, refined"
+    if not refine:  # the refinement has only judged the guess, and says how uncertain it is
+        rough = start_from(guess, replace(problem, times=odometry.times), prior, found.noise)
+        belief.move(align(keyframes.positions, rough.keyframes.positions_at(keyframes.times)))
+        keyframes, belief, method = rough.keyframes, _centred_on(belief, rough), guess.method
+    frame = _frame(keyframes, given.trajectory if given else odometry[:1], found.estimate.anchors)
+    belief.move(frame)
+    return Answer(keyframes.moved(frame), belief, method)
 
 
-def _starts(
-    fitter: Fitter, spectral: Starts, guess: Start | None, refine: bool, progress: Progress
-) -> Iterator[Start]:
-    if guess:
-        yield guess
-        if not guess.has_odometry:
+def _guesses(
+    problem: Problem,
+    prior: Prior,
+    local: Initializer,
+    given: Guess | None,
+    refine: bool,
+    progress: Progress,
+) -> Iterator[Guess]:
+    if given:
+        yield given
+        if not given.has_odometry:
             return
-    elif refine and len(fitter.readings) >= 3 * PIECE:
-        yield from _piecewise(fitter.drive, fitter.readings, fitter.prior, progress)
-    yield from spectral
+    elif refine and len(problem.available) >= 3 * PIECE:
+        yield from _piecewise(problem.odometry, problem.available, prior, progress)
+    yield from local
 
 
 def _piecewise(
-    drive: Path, readings: Readings, prior: Prior, progress: Progress
-) -> Iterator[Start]:
-    """A start for a long log: each piece solved in the map of those before it.
+    odometry: Trajectory, ranges: Ranges, prior: Prior, progress: Progress
+) -> Iterator[Guess]:
+    """A guess for a long log: each piece solved in the map of those before it.
 
-    Somewhere in a day's log, any one start goes wrong. This way, the retry costs only a piece.
+    Somewhere in a day's log, any one guess goes wrong. This way, the retry costs only a piece.
     """
-    count, answers = len(readings) // PIECE, list[Answer]()
-    for number, part in enumerate(np.array_split(np.arange(len(readings)), count), 1):
+    count, answers = len(ranges) // PIECE, list[Answer]()
+    for number, part in enumerate(np.array_split(np.arange(len(ranges)), count), 1):
         progress(f"solving piece {number} of {count}")
-        heard = readings[part]
-        piece = drive.spanning(heard.times)
+        piece = odometry.spanning(ranges.time[part])
         if answers:  # carry on from the last piece, in case this one hears none of its beacons
-            end = answers[-1].keys[-1:]
-            piece = piece.moved(drive.onto(end))
+            piece = piece.moved(odometry.onto(answers[-1].keyframes[-1:]))
         try:
-            answers.append(estimate(piece, heard, prior))
+            answers.append(estimate(piece, ranges[part], prior))
         except NotObservable:
             continue
         prior = prior.knowing(answers[-1].belief.beacon_map())
     if answers:
-        keys = Path.joined([answer.keys for answer in answers])
+        path = odometry.through(Trajectory.joined([answer.keyframes for answer in answers]))
         belief = answers[-1].belief
-        path, parameters = drive.through(keys), belief.parameters
-        yield Start("pieces", path, anchored=True, parameters=parameters, noise=belief.noise)
+        yield Guess("pieces", path, anchored=True, parameters=belief.parameters, noise=belief.noise)
 
 
-def _frame(keys: Path, reference: Path, anchors: Array) -> Motion:
-    """The motion on to a reference path, as far as the known beacons leave any freedom."""
-    if len(reference.times) == 1:
-        motion = keys.onto(reference)
+def _centred_on(belief: Belief, rough: Estimate) -> Belief:
+    """A rougher estimate's map, as uncertain as the belief and as its distance from it."""
+    apart = np.append(0 * belief.state, rough.parameters.values - belief.parameters.values)
+    covariance = belief.covariance + np.outer(apart, apart)
+    placed = belief.placed & (rough.problem.heard | rough.prior.known)
+    return replace(belief, parameters=rough.parameters, covariance=covariance, placed=placed)
+
+
+def _frame(keyframes: Trajectory, reference: Trajectory, anchors: Array) -> Transform:
+    """The transform on to a reference path, as far as the known beacons leave any freedom."""
+    if anchors.shape[1] > 1:
+        return Transform.identity(len(anchors))
+    if len(reference) == 1:
+        onto = keyframes.onto(reference)
     else:
-        motion = Motion.fit(keys.xy, reference.at(keys.times).xy)
-    if len(anchors) == 1:
-        return Motion.between(anchors[0], 0.0, anchors[0], motion.turn)
-    return Motion() if len(anchors) else motion
+        onto = align(keyframes.positions, reference.positions_at(keyframes.times))
+    return Transform.between(anchors[:, 0], 0.0, anchors[:, 0], onto.yaw) if anchors.size else onto

@@ -1,19 +1,25 @@
 """The batch solver: the best path and map from a whole log."""
 
+from contextlib import suppress
 from dataclasses import replace
 
-from spectral_slam_ros.geometry.planar import rows, wrap
-from spectral_slam_ros.geometry.trajectory import Path
+import numpy as np
+
+from spectral_slam_ros.errors import NotObservable
+from spectral_slam_ros.geometry.trajectory import Trajectory
+from spectral_slam_ros.geometry.vectors import wrap
 from spectral_slam_ros.progress import Progress, quiet
+from spectral_slam_ros.slam.batch.start import FEWEST_RANGES
 from spectral_slam_ros.slam.data.beacon_map import BeaconMap
 from spectral_slam_ros.slam.data.log import RangeLog
-from spectral_slam_ros.slam.data.ranges import Readings
+from spectral_slam_ros.slam.data.odometry import dead_reckoning
+from spectral_slam_ros.slam.data.ranges import Ranges
 from spectral_slam_ros.slam.data.settings import SlamSettings
 from spectral_slam_ros.slam.data.solution import Solution
 from spectral_slam_ros.slam.init import ranges_alone
-from spectral_slam_ros.slam.models.parameters import Prior
-from spectral_slam_ros.slam.online.audit import audit_log
+from spectral_slam_ros.slam.models.prior import Prior
 from spectral_slam_ros.slam.pipeline import estimate
+from spectral_slam_ros.slam.selection.survey import AUDITED, Finding, compare_maps
 
 
 def solve(
@@ -36,21 +42,44 @@ def solve(
     log.require_any_of(known.beacons)
     if len(log.odometry_times):
         prior, guess = Prior.of(log.ids, known, settings), None
-        drive = Path.from_odometry(log.odometry_times, log.odometry)
+        odometry = dead_reckoning(log.odometry_times, log.odometry)
     else:
         prior = ranges_alone.prior(log, known, settings)
-        guess = ranges_alone.spectral_start(log, prior.positions)
-        drive = guess.path
-    readings = Readings.along(drive, log)
+        guess = ranges_alone.spectral_guess(log, prior.positions)
+        odometry = guess.trajectory
+    ranges = Ranges.along(odometry, log)
     if not guess:
-        audit_log(drive, readings, log.ids, known, settings)
+        _audit(odometry, ranges, log.ids, known, settings)
 
-    answer = estimate(drive, readings, prior, guess, refine, progress)
-    path = drive.through(answer.keys)
+    answer = estimate(odometry, ranges, prior, guess, refine, progress)
+    path = odometry.through(answer.keyframes)
     beacon_map = answer.belief.beacon_map()
     if guess:
         path = ranges_alone.facing_forward(path)
         beacon_map = replace(beacon_map, mirror_known=guess.anchored)
     unheard = {name: beacon for name, beacon in known.beacons.items() if name not in log.ids}
     beacon_map = replace(beacon_map, beacons={**beacon_map.beacons, **unheard})
-    return Solution(path.times, rows(path.xy, wrap(path.yaw)), beacon_map, answer.method)
+    return Solution(path.times, replace(path, yaw=wrap(path.yaw)).poses, beacon_map, answer.method)
+
+
+def _audit(
+    odometry: Trajectory,
+    ranges: Ranges,
+    ids: tuple[str, ...],
+    known: BeaconMap,
+    settings: SlamSettings,
+) -> None:
+    """Refuse known beacons that a log speaks against, unless its later half bears them out."""
+    if len(known.beacons.keys() & ids) < 3 or len(ranges) <= FEWEST_RANGES:
+        return
+    prior = Prior.of(ids, BeaconMap(), settings)
+
+    def finding(heard: Ranges) -> Finding:
+        with suppress(NotObservable, np.linalg.LinAlgError):
+            answer = estimate(odometry.spanning(heard.time), heard, prior)
+            return compare_maps(known, answer.belief.beacon_map())
+        return Finding()
+
+    cause = finding(ranges[:AUDITED]).objection
+    if cause and not finding(ranges[len(ranges) // 2 :][-AUDITED:]).agrees:
+        raise NotObservable(cause)

@@ -17,7 +17,8 @@ from spectral_slam_ros.formats.archive import load_policy
 from spectral_slam_ros.formats.bag_writer import write_bag
 from spectral_slam_ros.formats.parameter_file import read_parameters
 from spectral_slam_ros.formats.tum import trajectory_bytes
-from spectral_slam_ros.geometry.planar import points, wrap
+from spectral_slam_ros.geometry.planar import points
+from spectral_slam_ros.geometry.vectors import wrap
 from spectral_slam_ros.psr.experience import ARRAYS
 from spectral_slam_ros.psr.packing import to_arrays
 from spectral_slam_ros.psr.settings import KINDS

@@ -48,6 +48,6 @@ def test_leverage_is_the_trace_of_the_hat_matrix():
     band = np.vstack(blocks)[:, :40]
     hat = np.diag(band @ np.linalg.pinv(band))[: len(blocks[0])]
     shares = np.linspace(0, 1, len(hat))
-    assert BorderedSystem(groups, 40, 3).leverage(groups[0], shares) == pytest.approx(
+    assert BorderedSystem(groups, 40, 3).leverages(groups[0], shares[None])[0] == pytest.approx(
         shares @ hat, rel=2e-3
     )

@@ -9,7 +9,7 @@ from helpers import error, survey
 from spectral_slam_ros import BeaconMap, NotObservable, World, simulate, solve, track
 from spectral_slam_ros.sim.beacons import FAMILIES
 from spectral_slam_ros.slam.data.beacon_map import Beacon
-from spectral_slam_ros.slam.online.audit import compare_maps
+from spectral_slam_ros.slam.selection.survey import compare_maps
 
 
 def beacon_map(places):

@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from spectral_slam_ros import NotObservable, factor_ranges
+from spectral_slam_ros.geometry.planar import points
 from spectral_slam_ros.sim.beacons import thesis_world
 from spectral_slam_ros.slam.init import upgrade
 
@@ -23,14 +24,14 @@ def four_of(beacons):
 @given(seeds, st.integers(9, 20))
 def test_the_closed_form_is_exact(seed, count):
     ranges, beacons, _ = thesis_world(200, 0, seed, count)
-    found = upgrade.from_beacon_side(ranges**2 / 2)
+    found = points(upgrade.from_beacon_side(ranges**2 / 2).T)
     np.testing.assert_allclose(distances(found), distances(beacons), atol=1e-6)
 
 
 @given(seeds, st.integers(3, 8))
 def test_the_robot_side_form_is_exact_even_with_heights(seed, count):
     ranges, beacons, _ = thesis_world(200, 0, seed, count)
-    found = upgrade.from_robot_side((ranges**2 + np.arange(count)[:, None]) / 2)
+    found = points(upgrade.from_robot_side((ranges**2 + np.arange(count)[:, None]) / 2).T)
     np.testing.assert_allclose(distances(found), distances(beacons), atol=1e-6)
 
 

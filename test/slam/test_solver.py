@@ -23,7 +23,9 @@ from spectral_slam_ros import (
     simulate,
     solve,
 )
-from spectral_slam_ros.geometry.planar import Motion, points
+from spectral_slam_ros.geometry.planar import points, rows
+from spectral_slam_ros.geometry.transform import align
+from spectral_slam_ros.geometry.vectors import norm
 from spectral_slam_ros.sim.beacons import FAMILIES, thesis_world
 from spectral_slam_ros.slam.data.scoring import beacons_covered
 
@@ -213,8 +215,10 @@ def test_ranges_alone(world):
 def test_a_full_matrix_without_odometry_is_exact(refine):
     ranges, _, path = thesis_world(500, 0, 0)
     log = RangeLog.of(np.tile(np.arange(500), 6), np.repeat(list("abcdef"), 500), ranges.ravel())
-    found = points(solve(log, refine=refine).poses)
-    assert min(abs(Motion.fit(xy, path)(xy) - path).max() for xy in (found, found.conj())) < 1e-4
+    found, path = solve(log, refine=refine).poses[:, :2].T, rows(path).T
+    assert (
+        min(norm(align(found, path, mirror)(found) - path).max() for mirror in (False, True)) < 1e-4
+    )
 
 
 def test_a_long_log_is_solved_in_pieces(monkeypatch):

@@ -16,6 +16,7 @@ from helpers import (
 
 from spectral_slam_ros import NotObservable, SlamSettings, Tracker, World, simulate, solve, track
 from spectral_slam_ros.geometry.planar import points
+from spectral_slam_ros.geometry.vectors import norm
 from spectral_slam_ros.sim.beacons import FAMILIES
 from spectral_slam_ros.slam.data.scoring import poses_covered
 from spectral_slam_ros.slam.online.history import History
@@ -80,7 +81,7 @@ def test_the_first_fix_does_not_jump_and_the_frame_stays_put(world, lag):
         if tracker.belief:
             places.append(tracker.belief.xy)
     for correction in corrections[: len(corrections) - len(places) + 1]:
-        assert abs(correction.shift) + abs(correction.turn) < 1e-9
+        assert norm(correction.translation) + abs(correction.yaw) < 1e-9
     assert tracker.solutions > 3
     assert abs(np.diff(places)).max() < 0.6
 
@@ -192,8 +193,8 @@ def test_memory_is_bounded(monkeypatch, speed):
     )
     (log, truth), tracker = simulate(world, 0), Tracker()
     for _ in feed(tracker, log):
-        history = tracker.intake.history
+        history = tracker.history
         assert len(history.ranges) < 1100 and len(history.odometry) < 2100
-        assert len(tracker.trail) < 1000
+        assert len(history.trail) < 1000
     if speed:
         assert error(track(log), truth) < 0.12

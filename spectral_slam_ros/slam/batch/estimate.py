@@ -1,4 +1,4 @@
-"""One value of all the unknowns of a graph, and its cost."""
+"""One value of all the unknowns of a problem, and its cost."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -6,82 +6,112 @@ from functools import cached_property
 import numpy as np
 
 from spectral_slam_ros.arrays import Array
-from spectral_slam_ros.geometry.trajectory import Path
-from spectral_slam_ros.slam.batch.problem import Graph, Sights
-from spectral_slam_ros.slam.models.noise import OUTLIER, SLIP, Noise, gentle_cost, range_cost
-from spectral_slam_ros.slam.models.parameters import FIRST_BEACON, Parameters, Prior
+from spectral_slam_ros.geometry.trajectory import Trajectory
+from spectral_slam_ros.geometry.transform import rigid_motions
+from spectral_slam_ros.slam.batch.problem import Problem
+from spectral_slam_ros.slam.data.odometry import Increment
+from spectral_slam_ros.slam.models.losses import MOTION_LOSS, RANGE_LOSS, Loss
+from spectral_slam_ros.slam.models.motion import Linearized
+from spectral_slam_ros.slam.models.noise import Noise
+from spectral_slam_ros.slam.models.parameters import Parameters
+from spectral_slam_ros.slam.models.prior import Prior
+from spectral_slam_ros.slam.models.range import BEACONS, linearize_ranges, tag_positions
 
 
 @dataclass(frozen=True)
 class Estimate:
-    graph: Graph
-    keys: Path
+    problem: Problem
+    states: Array  # (n, K) at the keyframes
     parameters: Parameters
     prior: Prior
 
-    @cached_property
-    def sights(self) -> Sights:
-        return self.graph.ranges.evaluate(self.keys, self.parameters)
-
-    @cached_property
-    def steps(self) -> tuple[Array, Array]:
-        return self.graph.odometry.evaluate(self.keys, self.parameters)
+    @property
+    def keyframes(self) -> Trajectory:
+        dimension = self.parameters.layout.dimension
+        return Trajectory(self.problem.times, self.states[:dimension], self.states[dimension])
 
     @property
-    def heard(self) -> Array:
-        """Which beacons have readings in the graph."""
-        return self.graph.heard
+    def trajectory(self) -> Trajectory:
+        """At every odometry stamp."""
+        return self.problem.odometry.through(self.keyframes)
 
     @property
     def anchors(self) -> Array:
-        """The known beacons that hold the frame."""
-        return self.parameters.xy[self.prior.known & self.heard]
+        """(d, A): the known beacons that hold the frame."""
+        return self.parameters[BEACONS][:, self.prior.known & self.problem.heard]
 
     @cached_property
     def free(self) -> Array:
         """Which parameters may change."""
-        variance = self.prior.variance.copy()
-        variance.xy[~self.heard & ~self.prior.known] = 0
-        return variance.values > 0
+        unplaced = ~self.problem.heard & ~self.prior.known
+        return self.prior.with_variance(BEACONS, 0, unplaced).variance.values > 0
 
-    def squared_errors(self, noise: Noise) -> tuple[Array, Array]:
-        """Of the ranges and of the odometry, each in units of its variance."""
-        ranges = self.sights.residuals**2 / (noise.range**2 + self.graph.readings.slack)
-        return ranges, self.steps[0] ** 2 / self.graph.odometry.variances(noise).sum(axis=0)
+    @cached_property
+    def ranges(self) -> Linearized:
+        keyframes, increments = self.problem.attachments
+        states, motion = self.states.take(keyframes, axis=1), self.prior.motion
+        return linearize_ranges(motion, states, increments, self.parameters, self.problem.ranges)
 
-    def misfits_in_a_row(self, noise: Noise) -> int:
-        """How many outliers exceed chance in coming three in a row from one beacon.
-
-        Those are a blocked line of sight, a moved beacon, or a stretch of path gone wrong.
-        """
-        misfit = self.squared_errors(noise)[0][self.graph.readings.beacon_order()] > OUTLIER**2
-        by_chance = 2 * len(misfit) * misfit.mean() ** 3
-        return max(int((misfit[:-2] & misfit[1:-1] & misfit[2:]).sum() - by_chance), 0)
-
-    def cost(self, noise: Noise, gentle: bool = False) -> float:
-        """Twice the negative log posterior, less the terms that depend on the noise alone."""
-        ranges, odometry = self.squared_errors(noise)
-        surprise = (self.parameters.values - self.prior.mean.values)[self.free]
-        return float(
-            (gentle_cost if gentle else range_cost)(ranges).sum()
-            + SLIP * np.log1p(odometry / SLIP).sum()
-            + (surprise**2 / self.prior.variance.values[self.free]).sum()
+    @cached_property
+    def motion(self) -> list[Linearized]:
+        states, increments = self.states, self.problem.increments
+        return self.prior.motion.linearize(
+            states[:, :-1], states[:, 1:], increments, self.parameters
         )
 
-    def stepped(self, poses: Array, border: Array) -> "Estimate":
-        xy, yaw = self.keys.xy + poses[::3] + 1j * poses[1::3], self.keys.yaw + poses[2::3]
-        parameters = self.parameters.copy()
-        parameters.values[: len(border)] += border
-        return replace(self, keys=Path(self.keys.times, xy, yaw), parameters=parameters)
+    def tags(self, keyframes: Array, increments: Increment) -> Array:
+        """(d, R): where the tag was for some attached ranges."""
+        states = self.states.take(keyframes, axis=1)
+        return tag_positions(self.prior.motion, states, increments, self.parameters)
 
-    def beacon_motions(self, pivot: complex) -> Array:
-        """How two shifts, a turn and a stretch about a pivot change the parameters: (P, 4)."""
-        motions = np.zeros((4, len(self.parameters.values)))
-        moves = similarity_motions(self.parameters.xy - pivot) * self.heard
-        motions[:, FIRST_BEACON : self.parameters.first_height] = moves.view(float)
-        return motions.T
+    def range_errors(self, noise: Noise) -> Array:
+        """(R,) squared, whitened residuals."""
+        return self.ranges.residual**2 / (noise.range**2 + self.problem.ranges.variance)
 
+    def motion_errors(self, noise: Noise) -> Array:
+        """(K - 1, n) likewise."""
+        residuals = np.column_stack([axis.residual for axis in self.motion])
+        return residuals**2 / self.motion_variances(noise).sum(axis=0)
 
-def similarity_motions(arms: Array) -> Array:
-    """How two shifts, a turn and a stretch move points at these arms from the pivot: (4, N)."""
-    return np.array([[1], [1j], [0], [0]]) + np.array([[0], [0], [1j], [1]]) * arms
+    def motion_variances(self, noise: Noise) -> Array:
+        """(levels, K - 1, n): what each noise level adds to each residual."""
+        terms = self.prior.motion.variances(self.problem.increments, noise)
+        variances = np.zeros((len(terms), len(self.problem.times) - 1, len(self.states)))
+        for level, axes in zip(variances, terms, strict=True):
+            for axis, variance in enumerate(axes):
+                level[:, axis] = variance
+        return variances
+
+    def cost(self, noise: Noise, loss: Loss = RANGE_LOSS) -> float:
+        """Twice the negative log posterior, less the terms that depend on the noise alone."""
+        from_prior = (self.parameters.values - self.prior.mean.values)[self.free]
+        return float(
+            loss.cost(self.range_errors(noise)).sum()
+            + MOTION_LOSS.cost(self.motion_errors(noise)).sum()
+            + (from_prior**2 / self.prior.variance.values[self.free]).sum()
+        )
+
+    def stepped(self, states: Array, parameters: Array) -> "Estimate":
+        """By a change of the states, keyframe by keyframe, and of all the parameters."""
+        layout = self.parameters.layout
+        values = np.maximum(self.parameters.values + parameters, layout.lowest)
+        moved = self.states + states.reshape(-1, len(self.states)).T
+        return replace(self, states=moved, parameters=Parameters(layout, values))
+
+    def under(self, prior: Prior) -> "Estimate":
+        """The same point with another prior, which changes no residual."""
+        other = replace(self, prior=prior)
+        vars(other).update(ranges=self.ranges, motion=self.motion)
+        return other
+
+    def gauge(self) -> Array:
+        """(G, d, K + N): the rigid motions that no anchor resists, at keyframes, then beacons."""
+        path, anchors = self.keyframes.positions, self.anchors
+        centre = path.mean(axis=1, keepdims=True)
+        motions = rigid_motions(np.hstack([path, self.parameters[BEACONS]]) - centre)
+        motions[..., path.shape[1] :] *= self.problem.heard
+        if not anchors.size:
+            return motions
+        resisted = rigid_motions(anchors - centre).reshape(len(motions), -1)
+        mixtures = np.linalg.svd(resisted)[0][:, np.linalg.matrix_rank(resisted) :]
+        return np.tensordot(mixtures.T, motions, 1)

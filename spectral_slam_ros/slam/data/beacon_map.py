@@ -60,6 +60,9 @@ class Calibration:
     tag_x: float = 0.0
     tag_y: float = 0.0
     tag_z: float = 0.0
+    turn_scale: float = 1.0  # reading over true turn
+    heading_lag: float = 0.0  # s by which the odometry's heading trails its translation
+    range_delay: float = 0.0  # s by which a range's stamp is late
 
     @property
     def scale_ratio(self) -> float:

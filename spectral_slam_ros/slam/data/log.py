@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from spectral_slam_ros.arrays import Array
 from spectral_slam_ros.errors import InputError
+from spectral_slam_ros.geometry.trajectory import interpolate
 
 MAX_BEACONS = 500
 MAX_ROWS = 20_000_000
@@ -122,3 +123,7 @@ class Truth:
         finite = np.flatnonzero(np.isfinite(times + path.sum(axis=1)))
         kept = finite[np.argsort(times[finite], kind="stable")]
         return Truth(times[kept], path[kept], beacons)
+
+    def at(self, times: Array) -> Array:
+        """The true positions (2, T)."""
+        return interpolate(times, self.times, self.path.T)

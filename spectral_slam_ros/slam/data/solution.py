@@ -5,9 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from spectral_slam_ros.arrays import Array
-from spectral_slam_ros.geometry.planar import heading, points
+from spectral_slam_ros.geometry.trajectory import Trajectory
+from spectral_slam_ros.geometry.vectors import rotated
 from spectral_slam_ros.slam.data.beacon_map import BeaconMap
 from spectral_slam_ros.slam.data.log import RangeLog
+from spectral_slam_ros.slam.data.odometry import Increment
+from spectral_slam_ros.slam.data.ranges import Ranges
+from spectral_slam_ros.slam.data.settings import SlamSettings
+from spectral_slam_ros.slam.models.odometry import WHEEL_SCALE
+from spectral_slam_ros.slam.models.prior import Prior
+from spectral_slam_ros.slam.models.range import linearize_ranges
 
 
 @dataclass(frozen=True)
@@ -25,15 +32,20 @@ class Solution:
 
     def residuals(self, log: RangeLog) -> dict[str, tuple[Array, Array]]:
         """For each mapped beacon, the times of its ranges and each reading less its prediction."""
-        calibration, residuals = self.map.calibration, {}
-        arm = complex(calibration.tag_x, calibration.tag_y)
-        tags = points(self.poses) + heading(self.poses[:, 2]) * arm
+        prior = Prior.of(log.ids, self.map, SlamSettings())
         spanned = (log.range_times >= self.times[0]) & (log.range_times <= self.times[-1])
-        for index, name in enumerate(log.ids):
-            if beacon := self.map.beacons.get(name):
-                own = spanned & (log.beacons == index)
-                flat = abs(np.interp(log.range_times[own], self.times, tags) - beacon.xy)
-                slant = np.hypot(flat, 0 if beacon.z is None else beacon.z - calibration.tag_z)
-                predicted = calibration.range_scale * slant + beacon.offset
-                residuals[name] = log.range_times[own], log.ranges[own] - predicted
-        return residuals
+        ranges = Ranges(log.range_times[spanned], log.beacons[spanned], log.ranges[spanned], 0.0)
+        path = Trajectory(self.times, self.poses.T[:2], np.unwrap(self.poses[:, 2]))
+        velocity = (
+            path.positions_at(ranges.time + 0.1) - path.positions_at(ranges.time - 0.1)
+        ) / 0.2
+        poses = path.at(ranges.time)
+        here = Increment.step([0.0, 0.0], 0.0, 0.0, rotated(velocity, -poses.yaw))
+        states, parameters = prior.motion.states(poses), prior.mean
+        parameters[WHEEL_SCALE] = 1  # the path is already in the map's metres
+        residuals = -linearize_ranges(prior.motion, states, here, parameters, ranges).residual
+        return {
+            name: (ranges.time[ranges.beacon == index], residuals[ranges.beacon == index])
+            for index, name in enumerate(log.ids)
+            if name in self.map.beacons
+        }

@@ -1,53 +1,67 @@
-"""Place beacons from ranges taken at known positions, many beacons at once."""
+"""Points from their distances to known ones, in two dimensions or three, many at once."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from spectral_slam_ros.arrays import Array
-from spectral_slam_ros.geometry.planar import heading, solve_planar, square
+from spectral_slam_ros.geometry.vectors import dot
+from spectral_slam_ros.linalg import small
 from spectral_slam_ros.linalg.runs import Runs
-from spectral_slam_ros.slam.models.noise import gentle_cost
+from spectral_slam_ros.slam.init.irls import Model, descend
+from spectral_slam_ros.slam.models.losses import COARSE_LOSS
+from spectral_slam_ros.slam.models.range import slant_range
 
 
 @dataclass(frozen=True)
-class Placements:
-    """For each run of readings, the better place and its rival across the line of travel."""
+class Fixes:
+    """For each run of distances, the better point and its mirror image across the known ones."""
 
-    best: Array
-    rival: Array
-    cost: Array  # of the better place, in the units of chi-squared
-    gap: Array  # how much more the rival costs; infinite if both seeds found one place
-    variance: Array  # of the better place, along its worst axis
+    best: Array  # (d, G)
+    mirrored: Array  # (d, G)
+    cost: Array  # of the better point, in the units of chi-squared
+    gap: Array  # how much more the mirror image costs; infinite if both are one point
+    variance: Array  # of the better point: the trace of its covariance
 
 
-def multilaterate(runs: Runs, xy: Array, ranges: Array, variance: Array) -> Placements:
-    """Fit one beacon to each run of readings, from a seed on either side of its positions."""
-    centre = runs.mean(xy)
-    local = xy - runs.spread(centre)
-    axis = heading(np.angle(runs.sum(local**2)) / 2)
-    along = (local / runs.spread(axis)).real
-    lifted = ranges**2 - square(local)
-    ahead = -runs.sum(along * lifted) / np.maximum(2 * runs.sum(along**2), 1e-300)
-    reach = np.sqrt(np.maximum(runs.mean(lifted), 0))
-    ahead = np.clip(ahead, -reach, reach)
-    aside = np.sqrt(reach**2 - 0.98 * ahead**2)
-    places = axis * np.stack([ahead + 1j * aside, ahead - 1j * aside])
+def multilaterate(runs: Runs, anchors: Array, distances: Array, variance: Array) -> Fixes:
+    """Fit a point to each run of anchors (d, R), from a seed on either side of them."""
+    centre = runs.mean(anchors)
+    local = anchors - runs.spread(centre)
+    points, squared, covariance = descend(
+        distance_model(local[:, None], distances),
+        _seeds(runs, local, distances),
+        runs,
+        variance,
+        widths=(1000.0, 30.0, 10.0, 3.0, 1.0, 1.0),
+        reach=runs.mean(distances) / 2,
+    )
+    costs = runs.sum(COARSE_LOSS.cost(squared))
+    better, each = np.argmin(costs, axis=0), np.arange(len(runs.keys))
+    best, mirrored = points[:, better, each], points[:, 1 - better, each]
+    trace = small.diagonal(covariance).sum(axis=0)[better, each]
+    apart = best - mirrored
+    gap = np.where(dot(apart, apart) < 4 * trace, np.inf, abs(costs[0] - costs[1]))
+    return Fixes(best + centre, mirrored + centre, costs[better, each], gap, trace)
 
-    stride = runs.mean(ranges) / 2
-    for softness in (1000.0, 30.0, 10.0, 3.0, 1.0, 1.0):
-        away = runs.spread(places) - local
-        distance = np.maximum(abs(away), 1e-12)
-        errors, away = ranges - distance, away / distance
-        weights = 1 / (variance + errors**2 / (4 * softness))
-        step = solve_planar(away, weights, errors, runs.sum)
-        places += step / np.maximum(1, abs(step) / stride)
 
-    costs = runs.sum(gentle_cost((ranges - abs(runs.spread(places) - local)) ** 2 / variance))
-    better = np.argmin(costs, axis=0)
-    each = np.arange(len(centre))
-    best, rival = places[better, each], places[1 - better, each]
-    least_information = (runs.sum(weights) * (1 + 1e-9) - abs(runs.sum(weights * away**2))) / 2
-    worst_axis = 1 / least_information[better, each]
-    gap = np.where(square(best - rival) < 4 * worst_axis, np.inf, abs(costs[0] - costs[1]))
-    return Placements(best + centre, rival + centre, costs[better, each], gap, worst_axis)
+def distance_model(anchors: Array, distances: Array) -> Model:
+    def linearize(points: Array) -> tuple[Array, Array]:
+        sight = points - anchors
+        length = slant_range(sight)
+        return length - distances, sight / length
+
+    return linearize
+
+
+def _seeds(runs: Runs, local: Array, distances: Array) -> Array:
+    """(d, 2, G): linear least squares along the anchors' line or plane, and Pythagoras across."""
+    scatter, axes = np.linalg.eigh(runs.sum(local[:, None] * local).transpose(2, 0, 1))
+    lifted = distances**2 - dot(local, local)  # |point|^2 - 2 point . anchor
+    along = -np.einsum("gik,ig->kg", axes, runs.sum(local * lifted))[1:]
+    along /= np.maximum(2 * scatter.T[1:], 1e-9 * scatter[:, -1] + 1e-150)
+    reach, length = np.sqrt(np.maximum(runs.mean(lifted), 0)), np.linalg.norm(along, axis=0)
+    along *= np.minimum(1, reach / (length + 1e-150))
+    across = axes[..., 0].T * np.sqrt(reach**2 - 0.98 * np.minimum(length, reach) ** 2)
+    foot = np.einsum("gik,kg->ig", axes[..., 1:], along)
+    return np.stack([foot + across, foot - across], axis=1)

@@ -10,15 +10,17 @@ import numpy as np
 
 from spectral_slam_ros.arrays import Array
 from spectral_slam_ros.errors import NotObservable
-from spectral_slam_ros.geometry.trajectory import Path
+from spectral_slam_ros.geometry.trajectory import Trajectory, interpolate
+from spectral_slam_ros.geometry.vectors import is_flat
 from spectral_slam_ros.slam.data.beacon_map import BeaconMap
 from spectral_slam_ros.slam.data.log import RangeLog
-from spectral_slam_ros.slam.data.ranges import Readings
+from spectral_slam_ros.slam.data.ranges import Ranges
 from spectral_slam_ros.slam.data.settings import SlamSettings
-from spectral_slam_ros.slam.init import upgrade
-from spectral_slam_ros.slam.init.factorization import Factors, factor_ranges
-from spectral_slam_ros.slam.init.spectral import Start, Starts
-from spectral_slam_ros.slam.models.parameters import GYRO_BIAS, Prior
+from spectral_slam_ros.slam.init.factorization import Factors, factorize
+from spectral_slam_ros.slam.init.guess import Guess
+from spectral_slam_ros.slam.init.spectral import Initializer
+from spectral_slam_ros.slam.models.odometry import GYRO_BIAS
+from spectral_slam_ros.slam.models.prior import Prior
 
 Factored = tuple[Factors, Array, Array]  # with the times of its columns and its beacons
 
@@ -27,12 +29,11 @@ ADVICE = "without odometry it takes three beacons, not in line, and a drive that
 
 def prior(log: RangeLog, known: BeaconMap, settings: SlamSettings) -> Prior:
     """The ranges set the metre, and the path is the tag's. There is no gyro to be biased."""
-    belief = Prior.of(log.ids, known, replace(settings, scale_from="ranges", tag_offset=(0, 0)))
-    belief.variance.values[GYRO_BIAS] = 0
-    return belief
+    settings = replace(settings, scale_from="ranges", tag_offset=(0, 0))
+    return Prior.of(log.ids, known, settings).with_variance(GYRO_BIAS, 0)
 
 
-def spectral_start(log: RangeLog, surveyed: Array) -> Start:
+def spectral_guess(log: RangeLog, surveyed: Array) -> Guess:
     """The path at each range's stamp, facing nowhere, from the ranges alone."""
     times = np.unique(log.range_times)
     if len(log.ids) < 3 or len(times) < 20:
@@ -42,13 +43,12 @@ def spectral_start(log: RangeLog, surveyed: Array) -> Start:
     except NotObservable as error:
         raise NotObservable(f"{error.args[0]}; {ADVICE}") from None
     factors, stamps, beacons = found
-    flat = upgrade.is_collinear(factors.path) or factors.width < 5 * factors.misfit
-    if flat and not factors.surveyed:
+    if (is_flat(factors.path) or factors.width < 5 * factors.misfit) and not factors.surveyed:
         raise NotObservable(f"the ranges show a standing robot or a straight drive; {ADVICE}")
-    placed = np.full(len(surveyed), np.nan, complex)
-    placed[beacons] = factors.beacons
-    path = Path(times, np.interp(times, stamps, factors.path), np.zeros(len(times)))
-    return Start(
+    placed = np.full(surveyed.shape, np.nan)
+    placed[:, beacons] = factors.beacons
+    path = Trajectory(times, interpolate(times, stamps, factors.path), np.zeros(len(times)))
+    return Guess(
         "ranges alone", path, factors.range_scale, placed, factors.surveyed, has_odometry=False
     )
 
@@ -59,23 +59,23 @@ def _complete(log: RangeLog, times: Array, surveyed: Array) -> Factored | None:
         return None
     matrix = np.zeros((len(log.ids), len(times)))
     matrix[log.beacons, np.searchsorted(times, log.range_times)] = log.ranges
-    factors = factor_ranges(matrix, surveyed=surveyed)
+    factors = factorize(matrix, surveyed)
     clean = factors.misfit < np.median(abs(np.diff(matrix))) / 2
     return (factors, times, np.arange(len(matrix))) if clean else None
 
 
 def _interpolated(log: RangeLog, times: Array, surveyed: Array) -> Factored:
-    steady = Path(times, _speed(log) * (times - times[0]) + 0j, np.zeros(len(times)))
+    still = np.zeros(len(times))
+    steady = Trajectory(times, np.array([_speed(log) * (times - times[0]), still]), still)
     # Steady motion is only a rough model, however exact the ranges are.
-    readings = Readings.along(steady, log)
-    starts = Starts(steady, readings, surveyed, least_noise=0.002 * log.ranges.mean())
-    factors, columns, beacons = starts.factored()
-    return replace(factors, misfit=max(factors.misfit, 0.6 * starts.noise)), columns.times, beacons
+    local = Initializer(steady, Ranges.along(steady, log), surveyed, 0.002 * log.ranges.mean())
+    factors, columns, beacons = local.factored()
+    return replace(factors, misfit=max(factors.misfit, 0.6 * local.noise)), columns.times, beacons
 
 
-def facing_forward(path: Path) -> Path:
+def facing_forward(path: Trajectory) -> Trajectory:
     """Ranges say nothing of the heading, so report the direction of travel."""
-    return Path(path.times, path.xy, np.angle(np.gradient(path.xy, path.times)))
+    return replace(path, yaw=np.angle(np.gradient(path.xy, path.times)))
 
 
 def _speed(log: RangeLog) -> float:

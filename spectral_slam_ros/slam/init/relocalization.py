@@ -1,121 +1,89 @@
-"""Find the robot in a map, with no initial pose."""
+"""Global localization: the robot's pose in a map, from a short stretch and no initial pose."""
 
 import numpy as np
 
 from spectral_slam_ros.arrays import Array
 from spectral_slam_ros.errors import NotObservable
-from spectral_slam_ros.geometry.planar import heading, square, wrap
-from spectral_slam_ros.geometry.trajectory import Path
-from spectral_slam_ros.slam.data.ranges import Readings, jitter, screen
-from spectral_slam_ros.slam.init.upgrade import is_collinear
-from spectral_slam_ros.slam.models.belief import POSE, Belief
-from spectral_slam_ros.slam.models.noise import OUTLIER, Noise, gentle_cost, gentle_weight
-from spectral_slam_ros.slam.models.parameters import GYRO_BIAS, WHEEL_GAIN, Prior
+from spectral_slam_ros.geometry.trajectory import Trajectory
+from spectral_slam_ros.geometry.vectors import dot, is_flat, wrap
+from spectral_slam_ros.linalg.runs import Runs
+from spectral_slam_ros.slam.data.odometry import Increment, Preintegration, heading_jitter
+from spectral_slam_ros.slam.data.ranges import Ranges
+from spectral_slam_ros.slam.data.screening import screen
+from spectral_slam_ros.slam.init.irls import descend
+from spectral_slam_ros.slam.init.multilateration import multilaterate
+from spectral_slam_ros.slam.models.belief import Belief
+from spectral_slam_ros.slam.models.evidence import rank
+from spectral_slam_ros.slam.models.losses import COARSE_LOSS, OUTLIER
+from spectral_slam_ros.slam.models.motion import position_variance
+from spectral_slam_ros.slam.models.noise import Noise
+from spectral_slam_ros.slam.models.prior import Prior
+from spectral_slam_ros.slam.models.range import BEACONS, distances, linearize_ranges, tag_positions
 
 HEADINGS = 24
-PAIRS = 40
 MOST_RANGES = 120
 FEWEST_RANGES = 12
 REACH = 60.0  # range deviations of the latest driving that are taken as rigid
-CLEAR_GAP = 15.0
 HEADING_DEVIATION = 0.25  # rad; the filter's linearization holds within this
 
 SEARCHING = "the robot has not found itself in the map yet; drive a few metres, with a turn"
 
 
-def locate(drive: Path, readings: Readings, prior: Prior, noise: Noise | None) -> Belief:
-    """The belief at the end of a short drive. Raises `NotObservable` unless one pose stands out."""
-    parameters = prior.mean.copy()
-    readings = readings[prior.known[readings.beacons]]
-    if len(readings) < FEWEST_RANGES:
+def relocalize(odometry: Trajectory, ranges: Ranges, prior: Prior, noise: Noise | None) -> Belief:
+    """The belief at the odometry's end. Raises `NotObservable` unless one pose stands out."""
+    ranges = ranges[prior.known[ranges.beacon]]
+    if len(ranges) < FEWEST_RANGES:
         raise NotObservable("too few ranges are to beacons of the map")
+    if np.ptp(ranges.beacon) == 0:
+        raise NotObservable("only one beacon of the map is in reach")
     if noise is None:
-        if len(readings) < 3 * FEWEST_RANGES:
+        if len(ranges) < 3 * FEWEST_RANGES:
             raise NotObservable(SEARCHING)
-        rough = screen(readings, drive)[1]
-        noise = Noise.first_guess(rough, REACH * rough, np.ptp(drive.times), jitter(drive))
-    drive = drive.without_bias(parameters.values[GYRO_BIAS])
-    behind = drive.travel[-1] - drive.travel_at(readings.times)
+        rough = screen(ranges, odometry)[1]
+        jitter = heading_jitter(odometry)
+        noise = Noise.first_guess(rough, REACH * rough, np.ptp(odometry.times), jitter)
+    behind = odometry.travel[-1] - odometry.travel_at(ranges.time)
     recent = np.flatnonzero(behind <= max(REACH * noise.range, behind[-FEWEST_RANGES]))
-    readings = readings[recent[:: -(len(recent) // MOST_RANGES + 1)]]
+    ranges = ranges[recent[:: -(len(recent) // MOST_RANGES + 1)]]
+    back = Preintegration(odometry)(odometry.times[-1:], [0], ranges.time)
+    variance = noise.range**2 + ranges.variance + prior.variance[BEACONS][0, ranges.beacon]
+    variance += position_variance(prior.motion, back, noise) + (0.005 * ranges.range) ** 2
 
-    # Each range as the robot sees it now: taken at `arms`, in its own frame.
-    then, now = drive.at(readings.times), drive[-1]
-    tags = (then.xy - now.xy) * parameters.values[WHEEL_GAIN] + heading(then.yaw) * parameters.tag
-    arms = tags * np.exp(-1j * now.yaw)
-    beacons = parameters.xy[readings.beacons]
-    ranges = parameters.flat_ranges(readings.beacons, readings.ranges)
-    age = now.times - readings.times
-    variance = noise.range**2 + readings.slack + prior.variance.xy.real[readings.beacons]
-    swing = noise.turn_variance(abs(then.yaw - now.yaw), age) * square(arms)
-    variance += swing + (0.01 * ranges) ** 2 / 4
+    def model(states: Array) -> tuple[Array, Array]:
+        residuals, jacobian = linearize_ranges(prior.motion, states, back, prior.mean, ranges)
+        return residuals, np.array(jacobian.state)
 
-    xy, yaw = _candidates(arms, beacons, ranges, variance)
-    xy, yaw, squared, information = _polish(xy, yaw, arms, beacons, ranges, variance)
-    costs = gentle_cost(squared).sum(axis=1)
-    best = np.argmin(costs)
-    covariance = 2 * np.linalg.inv(information[best])  # the odometry's errors are not independent
-    elsewhere = square(xy - xy[best]) > 9 * covariance[:2, :2].trace()
-    elsewhere |= abs(wrap(yaw - yaw[best])) > 0.5
-    rivals = elsewhere & (costs < costs[best] + CLEAR_GAP * (3 if is_collinear(beacons) else 1))
+    seeds, together = _seeds(ranges, back, prior, variance), Runs(np.zeros(len(ranges)))
+    widths = (10.0, 3.0, 1.0, 1.0, 1.0, 1.0)
+    states, squared, covariances = descend(model, seeds, together, variance, widths, np.inf)
+    states, costs = states[..., 0], COARSE_LOSS.cost(squared).sum(axis=1)
+    # Beacons in line give a mirrored pose the same ranges, and errors in the map may favour it.
+    dispersion = 3 if is_flat(prior.mean[BEACONS][:, ranges.beacon]) else 1
+    best, rivals = rank(-costs / 2 / dispersion)
+    covariance = 2 * covariances[:, :, best, 0]  # the odometry's errors are not independent
+    *apart, turned = states[:, rivals] - states[:, best, None]
+    distinct = (dot(apart, apart) > 9 * covariance[:-1, :-1].trace()) | (abs(wrap(turned)) > 0.5)
     fits = (squared[best] < OUTLIER**2).sum() >= max(FEWEST_RANGES, 0.65 * len(ranges))
-    if rivals.any() or not fits or covariance[2, 2] > HEADING_DEVIATION**2:
+    if distinct.any() or not fits or covariance[-1, -1] > HEADING_DEVIATION**2:
         raise NotObservable(SEARCHING)
 
-    variances = prior.variance.values[: parameters.first_height]
-    joint = np.diag(np.append(np.zeros(POSE), np.where(np.isfinite(variances), variances, 0)))
-    joint[:POSE, :POSE] = covariance
-    return Belief(
-        xy=complex(xy[best]),
-        yaw=float(yaw[best]),
-        parameters=parameters,
-        covariance=joint,
-        noise=noise,
-        placed=prior.known,
-        heights=prior.heights,
-        tag_height=prior.tag_height,
-    )
+    size, variances = len(covariance), np.nan_to_num(prior.variance.values, posinf=0)
+    joint = np.diag(np.append(np.zeros(size), variances))
+    joint[:size, :size] = covariance
+    return Belief(states[:, best].copy(), prior.mean.copy(), joint, noise, prior, prior.known)
 
 
-def _candidates(arms: Array, beacons: Array, ranges: Array, variance: Array) -> tuple[Array, Array]:
-    """For each of a fan of headings, the best crossing of two range circles on either side."""
-    yaw = np.linspace(-np.pi, np.pi, HEADINGS, endpoint=False)
-    centres = beacons - heading(yaw)[:, None] * arms
-    i, j = np.nonzero(np.triu(beacons[:, None] != beacons))
-    if not len(i):
-        raise NotObservable("only one beacon of the map is in reach")
-    picks = np.random.default_rng(0).integers(len(i), size=PAIRS)
-    i, j = i[picks], j[picks]
-    base = centres[:, j] - centres[:, i]
-    along = (ranges[i] ** 2 - ranges[j] ** 2) / (2 * square(base)) + 0.5
-    aside = np.sqrt(np.maximum(ranges[i] ** 2 / square(base) - along**2, 0))
-    crossings = centres[:, i] + base * np.stack([along + 1j * aside, along - 1j * aside])
+def _seeds(ranges: Ranges, back: Increment, prior: Prior, variance: Array) -> Array:
+    """(n, 2 HEADINGS, 1): for each of a fan of headings, the position and its mirror image.
 
-    # One of a pair's two crossings is a mirror image, so keep the best and the best far from it.
-    crossings = np.concatenate(crossings, axis=1)
-    loose = 4 * variance + square(arms) * (np.pi / HEADINGS) ** 2
-    misses = abs(crossings[..., None] - centres[:, None]) - ranges
-    costs = gentle_cost(misses**2 / loose).sum(axis=2)
-    each = np.arange(HEADINGS)
-    first = crossings[each, np.argmin(costs, axis=1)]
-    costs[square(crossings - first[:, None]) < 25 * loose.mean()] = np.inf
-    return np.append(first, crossings[each, np.argmin(costs, axis=1)]), np.tile(yaw, 2)
-
-
-def _polish(
-    xy: Array, yaw: Array, arms: Array, beacons: Array, ranges: Array, variance: Array
-) -> tuple[Array, Array, Array, Array]:
-    """Robust Gauss-Newton from each candidate: poses, squared errors and information."""
-    damping = np.diag([1 / ranges.mean() ** 2] * 2 + [1])
-    for softness in (10.0, 3.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0):
-        turned = heading(yaw)[:, None] * arms
-        away = xy[:, None] + turned - beacons
-        distance = np.maximum(abs(away), 1e-12)
-        errors, away = ranges - distance, away / distance
-        squared = errors**2 / variance
-        slopes = np.stack([away.real, away.imag, (away * turned.conj()).imag], axis=1)
-        weighted = slopes * (gentle_weight(squared / softness) / variance)[:, None]
-        information = weighted @ slopes.transpose(0, 2, 1) + damping
-        step = np.linalg.solve(information, weighted @ errors[..., None])[..., 0]
-        xy, yaw = xy + step[:, 0] + 1j * step[:, 1], yaw + step[:, 2]
-    return xy, yaw, squared, information
+    Given the heading, moving each beacon against the tag's own motion leaves a multilateration.
+    """
+    parameters, yaw = prior.mean, np.linspace(-np.pi, np.pi, HEADINGS, endpoint=False)
+    origin = [0.0] * parameters.layout.dimension
+    tags = tag_positions(prior.motion, [*origin, yaw[:, None]], back, parameters)
+    anchors = parameters[BEACONS][:, None, ranges.beacon] - tags
+    loose = variance + dot(tags, tags) * (np.pi / HEADINGS) ** 2 / 3
+    lengths = np.tile(distances(parameters, ranges.beacon, ranges.range), HEADINGS)
+    runs = Runs(np.repeat(np.arange(HEADINGS), len(ranges)))
+    found = multilaterate(runs, anchors.reshape(len(origin), -1), lengths, loose.ravel())
+    return np.vstack([np.hstack([found.best, found.mirrored]), np.tile(yaw, 2)])[..., None]

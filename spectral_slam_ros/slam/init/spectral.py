@@ -1,154 +1,121 @@
-"""Spectral starts: paths found with no first guess."""
+"""Initial guesses for a log with odometry: the factorization first, then submap alignment."""
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 
 import numpy as np
 
 from spectral_slam_ros.arrays import Array
 from spectral_slam_ros.errors import NotObservable
-from spectral_slam_ros.geometry.trajectory import Path
-from spectral_slam_ros.slam.batch.gauss_newton import Fit
-from spectral_slam_ros.slam.data.ranges import Readings, jitter, screen
-from spectral_slam_ros.slam.init.factorization import Factors, factor_ranges
-from spectral_slam_ros.slam.init.interpolation import choose_window, interpolate
-from spectral_slam_ros.slam.init.submaps import join
+from spectral_slam_ros.geometry.planar import points
+from spectral_slam_ros.geometry.trajectory import Trajectory
+from spectral_slam_ros.geometry.vectors import norm
+from spectral_slam_ros.slam.data.odometry import heading_jitter
+from spectral_slam_ros.slam.data.ranges import Ranges
+from spectral_slam_ros.slam.data.screening import screen
+from spectral_slam_ros.slam.init.factorization import Factors, factorize
+from spectral_slam_ros.slam.init.guess import Guess
+from spectral_slam_ros.slam.init.headings import local_rotations, reflected, with_headings
+from spectral_slam_ros.slam.init.interpolation import choose_window, interpolate_ranges
+from spectral_slam_ros.slam.init.submaps import align_submaps
 from spectral_slam_ros.slam.models.noise import Noise
-from spectral_slam_ros.slam.models.parameters import Parameters
+from spectral_slam_ros.slam.models.odometry import debiased
 
 COLUMNS_PER_WINDOW = 24
-WINDOW_FACTORS = (1.0, 2.0, 0.5, 4.0, 8.0, 16.0)
+SUBMAP_LENGTHS = (1.0, 2.0, 0.5, 4.0, 8.0, 16.0)  # in windows
 
 
-@dataclass(frozen=True)
-class Start:
-    method: str
-    path: Path  # at every odometry stamp, in the wheels' metres unless surveyed
-    range_scale: float = 1.0
-    beacons: Array | None = None  # (N,) with NaN for those that the start leaves open
-    anchored: bool = False  # whether it is already in the frame of the known beacons
-    parameters: Parameters | None = None  # an earlier solve's, as is the noise
-    noise: Noise | None = None
-    has_odometry: bool = True
+class Initializer:
+    """Yields the guesses for one log, the likeliest first. Each is computed only when asked for.
 
-    @staticmethod
-    def resuming(fit: Fit) -> "Start":
-        path = fit.estimate.graph.drive.through(fit.estimate.keys)
-        return Start("the last fit", path, anchored=True, parameters=fit.estimate.parameters)
-
-
-class Starts:
-    """The starts for one drive, the likeliest first. Each is computed only when asked for."""
+    Its local regressions need no map, so their error is also a yardstick for any fit.
+    """
 
     def __init__(
-        self, drive: Path, readings: Readings, surveyed: Array, least_noise: float = 0.0
+        self, odometry: Trajectory, ranges: Ranges, surveyed: Array, least_noise: float = 0.0
     ) -> None:
-        self._drive, self._surveyed = drive, surveyed
-        self.readings, rough = screen(readings, drive)
-        self.window, error = choose_window(self.readings, drive, max(rough, least_noise))
-        self.noise = max(error, least_noise)  # of a range as the local fits predict it
+        self._odometry, self._surveyed = odometry, surveyed
+        self.ranges, rough = screen(ranges, odometry)
+        self._plausible = self.ranges.by_beacon()
+        self.window, error = choose_window(self._plausible, odometry, max(rough, least_noise))
+        self.noise = max(error, least_noise)  # of a range as the local regressions predict it
         self.roughness = max(min(rough, error), least_noise)  # of the ranges alone
 
     @property
     def first_noise(self) -> Noise:
-        duration = self.window / self._drive.travel[-1] * np.ptp(self._drive.times)
-        return Noise.first_guess(self.noise, self.window, duration, jitter(self._drive))
+        odometry = self._odometry
+        duration = self.window / odometry.travel[-1] * np.ptp(odometry.times)
+        return Noise.first_guess(self.noise, self.window, duration, heading_jitter(odometry))
 
-    def __iter__(self) -> Iterator[Start]:
+    def __iter__(self) -> Iterator[Guess]:
         with suppress(NotObservable):
             yield self._oriented(*self.factored())
-        drive = self._drive
-        for factor in WINDOW_FACTORS:
-            length = factor * self.window
-            if length > 4.1 * drive.travel[-1]:
-                continue
-            # Local maps are bent by the gyro's bias, so join them once to find it, then again.
-            steady = drive.without_bias(join(self.readings, drive, length, self.roughness)[1])
-            anchors, _ = join(self.readings, steady, length, self.roughness)
-            yield Start("joined windows", steady.through(anchors))
-        yield Start("dead reckoning", drive)
+        odometry, ranges = self._odometry, self._plausible
+        for length in self.window * np.array(SUBMAP_LENGTHS):
+            if length < 4.1 * odometry.travel[-1]:
+                # Submaps are bent by the gyro's bias, so align them once to find it, then again.
+                steady = debiased(
+                    odometry, align_submaps(ranges, odometry, length, self.roughness)[1]
+                )
+                anchors, _ = align_submaps(ranges, steady, length, self.roughness)
+                yield Guess("submap alignment", steady.through(anchors))
+        yield Guess("dead reckoning", odometry)
 
-    def factored(self) -> tuple[Factors, Path, Array]:
+    def factored(self) -> tuple[Factors, Trajectory, Array]:
         """The thesis's answer: its factors, and the poses and beacons that they belong to.
 
-        Only beacons that are heard along most of the drive take part.
+        Only beacons that are heard along most of the way take part.
         """
-        drive, readings = self._drive, self.readings
-        windows = int(drive.travel[-1] / self.window) + 1
-        travel = drive.travel_at(readings.times)
-        heard = np.zeros((len(self._surveyed), windows), bool)
-        heard[readings.beacons, (travel / self.window).astype(int)] = True
+        odometry, ranges = self._odometry, self._plausible
+        travel = odometry.travel
+        windows = int(travel[-1] / self.window) + 1
+        heard = np.zeros((self._surveyed.shape[1], windows), bool)
+        heard[ranges.beacon, (odometry.travel_at(ranges.time) / self.window).astype(int)] = True
         beacons = np.flatnonzero(heard.sum(axis=1) >= 0.75 * heard.any(axis=0).sum())
         if len(beacons) < 3:
             raise NotObservable("fewer than three beacons are heard all along the way")
 
-        count = min(COLUMNS_PER_WINDOW * windows, len(readings) // len(beacons) + 20)
-        marks = np.unique(np.searchsorted(drive.travel, np.linspace(0, drive.travel[-1], count)))
-        times = drive.times[marks]
-        values, precision = interpolate(
-            readings, drive, beacons, times, self.window, self.roughness
+        count = min(COLUMNS_PER_WINDOW * windows, len(ranges) // len(beacons) + 20)
+        marks = np.unique(np.searchsorted(travel, np.linspace(0, travel[-1], count)))
+        half_squares, precision = interpolate_ranges(
+            ranges, odometry, beacons, odometry.times[marks], self.window, self.roughness
         )
-        ranges = np.sqrt(np.maximum(2 * values, 0))
-        sharp = (precision * (ranges**2 + self.noise**2) * (4 * self.noise) ** 2 > 1).all(axis=0)
+        matrix = np.sqrt(np.maximum(2 * half_squares, 0))
+        sharp = (precision * (matrix**2 + self.noise**2) * (4 * self.noise) ** 2 > 1).all(axis=0)
         if sharp.mean() < 0.5:
             raise NotObservable("the ranges are too sparse to interpolate")
-        columns = drive[marks[sharp]]
-        steps = abs(np.diff(columns.xy))
-        surveyed = self._surveyed[beacons]
-        return (
-            factor_ranges(ranges[:, sharp], steps, surveyed, precision[:, sharp]),
-            columns,
-            beacons,
-        )
+        columns, surveyed = odometry[marks[sharp]], self._surveyed[:, beacons]
+        steps = norm(np.diff(columns.positions))
+        return factorize(matrix[:, sharp], surveyed, steps, precision[:, sharp]), columns, beacons
 
-    def _oriented(self, factors: Factors, columns: Path, beacons: Array) -> Start:
+    def _oriented(self, factors: Factors, columns: Trajectory, beacons: Array) -> Guess:
         """Let the odometry settle the mirror and the metre, and turn directions into headings."""
         assert factors.directions is not None
         if factors.width < self.noise and not factors.surveyed:
             raise NotObservable("the beacons or the path lie along one line")
-        moves = np.diff(columns.xy)
-        gaps = np.diff(self._drive.travel_at(columns.times))
+        reckoned = np.diff(columns.xy)
+        gaps = np.diff(self._odometry.travel_at(columns.times))
         span = max(round(self.window / 2 / np.median(gaps)), 3)
-        moves[gaps > 3 * np.median(gaps)] = 0  # dead reckoning says little across a hole
-        found = factors.directions * abs(moves)
-        path = factors.path
-        places = factors.beacons
-        # Seen in the right mirror, the map's directions keep a steady angle to the odometry's.
-        same, other = (abs(_twist(d, moves, 3 * span)).sum() for d in (found, found.conj()))
+        reckoned[gaps > 3 * np.median(gaps)] = 0  # dead reckoning says little across a hole
+        found, path, places = (
+            points(factors.directions.T) * abs(reckoned),
+            factors.path,
+            factors.beacons,
+        )
+        # Unreflected, the map's directions keep a steady angle to the odometry's.
+        same, other = (
+            abs(local_rotations(d, reckoned, 3 * span)).sum() for d in (found, found.conj())
+        )
         if other > same and not factors.surveyed:
-            found = found.conj()
-            path = path.conj()
-            places = places.conj()
+            found, path, places = found.conj(), reflected(path), reflected(places)
 
-        lag = min(span, len(path) // 2)
-        chords = [abs(xy[lag:] - xy[:-lag]) + 1e-300 for xy in (path, columns.xy)]
+        lag = min(span, len(columns) // 2)
+        chords = [norm(p[:, lag:] - p[:, :-lag]) + 1e-300 for p in (path, columns.positions)]
         scale = 1.0 if factors.surveyed else float(np.median(chords[0] / chords[1]))
         if not 0.5 < scale * factors.range_scale < 2:
             raise NotObservable("the ranges and the odometry disagree on the metre")
-        placed = np.full(len(self._surveyed), np.nan, complex)
-        placed[beacons] = places / scale
-        poses = with_headings(path / scale, columns, _twist(found, moves, span))
-        bent = self._drive.through(poses)
-        return Start("factorization", bent, scale * factors.range_scale, placed, factors.surveyed)
-
-
-def mirrored(keys: Path, drive: Path) -> Path:
-    """The mirror image of some poses, with the headings that fit the odometry best."""
-    reckoned, xy = drive.at(keys.times), keys.xy.conj()
-    return with_headings(xy, reckoned, _twist(np.diff(xy), np.diff(reckoned.xy), 3))
-
-
-def with_headings(xy: Array, reckoned: Path, twist: Array) -> Path:
-    """Positions, with dead reckoning's headings turned by the rotation at each step."""
-    middles = (reckoned.times[1:] + reckoned.times[:-1]) / 2
-    sure = abs(twist) >= 0.01 * abs(twist).mean()  # a robot at rest shows no direction
-    turn = np.interp(reckoned.times, middles[sure], np.unwrap(np.angle(twist[sure])))
-    return Path(reckoned.times, xy, reckoned.yaw + turn)
-
-
-def _twist(found: Array, reckoned: Array, span: int) -> Array:
-    """The local rotation from dead reckoning's steps to the map's, as long as its evidence."""
-    products = found * reckoned.conj()
-    kernel = np.hanning(2 * span + 1)
-    return np.convolve(products, kernel)[span:-span]
+        placed = np.full(self._surveyed.shape, np.nan)
+        placed[:, beacons] = places / scale
+        poses = with_headings(path / scale, columns, local_rotations(found, reckoned, span))
+        bent = self._odometry.through(poses)
+        return Guess("factorization", bent, scale * factors.range_scale, placed, factors.surveyed)

@@ -1,8 +1,9 @@
-"""A spectral start for when the range matrix is never full: join small maps into one.
+"""Submap alignment: a spectral initial guess for when the range matrix is never full.
 
-Each half-overlapping window of the drive gives a local map of the beacons heard in it. Every
-window needs a rotation and a shift to agree with the others. With a rotation written as a
-complex number the agreement is linear, and the best rotations are an eigenvector.
+Each half-overlapping window of the odometry gives a submap of the beacons heard in it. Every
+submap needs a rotation and a translation to agree with the others. With a rotation written as a
+complex number the agreement is linear, and the best rotations are an eigenvector (angular
+synchronization; Singer, 2011).
 """
 
 from dataclasses import dataclass
@@ -12,21 +13,21 @@ from scipy import sparse
 from scipy.sparse.linalg import SuperLU, splu
 
 from spectral_slam_ros.arrays import Array
-from spectral_slam_ros.geometry.planar import heading, square
-from spectral_slam_ros.geometry.trajectory import Path
+from spectral_slam_ros.geometry.planar import heading, points, square
+from spectral_slam_ros.geometry.trajectory import Trajectory
 from spectral_slam_ros.linalg.runs import Runs
-from spectral_slam_ros.slam.data.ranges import Readings
+from spectral_slam_ros.slam.data.ranges import Ranges
 from spectral_slam_ros.slam.init.interpolation import Windows
 from spectral_slam_ros.slam.init.multilateration import multilaterate
 
-TWIST = 0.1  # radians by which dead reckoning is trusted to bend within one window
-CLEAR_GAP = 30.0
+BEND = 0.1  # radians by which dead reckoning is trusted to bend within one window
+CLEAR_GAP = 30.0  # chi-squared by which a landmark beats its mirror image, to count from the start
 ROUNDS = 8  # of reweighting, at most
 
 
 @dataclass(frozen=True)
-class Sightings:
-    """Beacons as windows saw them, relative to each window's centre."""
+class Landmarks:
+    """Beacons as the submaps have them, relative to each window's centre."""
 
     window: Array
     beacon: Array
@@ -35,71 +36,74 @@ class Sightings:
     clear: Array  # whether the window alone tells the two apart
 
 
-def join(readings: Readings, drive: Path, length: float, noise: float) -> tuple[Path, float]:
+def align_submaps(
+    ranges: Ranges, odometry: Trajectory, length: float, noise: float
+) -> tuple[Trajectory, float]:
     """Poses at the centres of the windows, and the gyro bias that their rotations show."""
-    tilings = [Windows(drive, length, phase) for phase in (0.5, 0.0)]
+    tilings = [Windows(odometry, length, phase) for phase in (0.5, 0.0)]
     times = np.concatenate([windows.centres.times for windows in tilings])
     stamps, slots = np.unique(times, return_inverse=True)
-    centres = drive.at(stamps)
-    seen = _sight(readings, drive, tilings, np.split(slots, [tilings[0].count]), noise)
-    rotation, shift, bias = _synchronize(seen, centres, drive, length)
-    return Path(stamps, shift, centres.yaw + np.angle(rotation)), bias
+    centres = odometry.at(stamps)
+    seen = _landmarks(ranges, odometry, tilings, np.split(slots, [tilings[0].count]), noise)
+    rotation, shift, bias = _synchronize(seen, centres, odometry, length)
+    positions = np.array([shift.real, shift.imag, *centres.positions[2:]])
+    return Trajectory(stamps, positions, centres.yaw + np.angle(rotation)), bias
 
 
-def _sight(
-    readings: Readings, drive: Path, tilings: list[Windows], slots: list[Array], noise: float
-) -> Sightings:
-    xy = drive.at(readings.times).xy
-    travel = drive.travel_at(readings.times)
+def _landmarks(
+    ranges: Ranges, odometry: Trajectory, tilings: list[Windows], slots: list[Array], noise: float
+) -> Landmarks:
+    positions = odometry.positions_at(ranges.time)[:2]
+    travel = odometry.travel_at(ranges.time)
     parts = []
     for windows, slot in zip(tilings, slots, strict=True):
-        runs = Runs(readings.beacons * windows.count + windows.locate(travel)[0])
-        found = multilaterate(runs, xy, readings.ranges, (2 * noise) ** 2 + readings.slack)
+        runs = Runs(ranges.beacon * windows.count + windows.locate(travel)[0])
+        found = multilaterate(runs, positions, ranges.range, (2 * noise) ** 2 + ranges.variance)
         beacon, window = np.divmod(runs.keys, windows.count)
-        places = np.stack([found.best, found.rival]) - windows.centres.xy[window]
+        places = points(np.stack([found.best.T, found.mirrored.T])) - windows.centres.xy[window]
         misfit = np.maximum(found.cost / runs.sizes, 0.25)
-        bending = TWIST**2 * (square(places[0]) + windows.length**2 / 8) / 4
+        bending = BEND**2 * (square(places[0]) + windows.length**2 / 8) / 4
         variance = found.variance * misfit + bending
         clear = found.gap > CLEAR_GAP * misfit + 0.5 * found.cost
-        sharp = (runs.sizes >= 6) & (found.variance * misfit < 0.02 * runs.mean(readings.ranges**2))
+        sharp = (runs.sizes >= 6) & (found.variance * misfit < 0.02 * runs.mean(ranges.range**2))
         parts.append([a[..., sharp] for a in (slot[window], beacon, places, variance, clear)])
-    return Sightings(*(np.concatenate(field, axis=-1) for field in zip(*parts, strict=True)))
+    return Landmarks(*(np.concatenate(field, axis=-1) for field in zip(*parts, strict=True)))
 
 
 def _synchronize(
-    seen: Sightings, centres: Path, drive: Path, length: float
+    seen: Landmarks, centres: Trajectory, odometry: Trajectory, length: float
 ) -> tuple[Array, Array, float]:
     """Each window's rotation and shift, and the gyro bias that makes the rotations drift."""
     count, durations = len(centres.times), np.diff(centres.times)
-    pivots = drive.at(centres.times[:-1] + durations / 2).xy
+    pivots = odometry.at(centres.times[:-1] + durations / 2).xy
     each = np.arange(len(seen.window))
     size = 2 * count + seen.beacon.max(initial=0) + 1
     # The unknowns: rotation and shift of window w at 2w and 2w + 1, then the beacons.
     neighbours = 2 * np.arange(count - 1) + np.arange(4)[:, None]
-    sighted = np.stack([2 * seen.window, 2 * seen.window + 1, 2 * count + seen.beacon])
-    one, gain = np.ones(count - 1), 4 / (TWIST * length)
+    observed = np.stack([2 * seen.window, 2 * seen.window + 1, 2 * count + seen.beacon])
+    one, gain = np.ones(count - 1), 4 / (BEND * length)
     meet = gain * np.stack([pivots - centres.xy[:-1], one, centres.xy[1:] - pivots, -one])
 
     rotation, drift = np.ones(count, complex), 0.0
     place, trust = seen.places[0], seen.clear * 1.0
     for _ in range(ROUNDS):
-        follow = np.stack([heading(drift * durations), -one]) / TWIST
+        follow = np.stack([heading(drift * durations), -one]) / BEND
         agree = np.stack(np.broadcast_arrays(place, 1, -1)) * np.sqrt(trust / seen.variance)
-        equations = [(neighbours, meet), (neighbours[::2], follow), (sighted, agree)]
+        equations = [(neighbours, meet), (neighbours[::2], follow), (observed, agree)]
         before = rotation
         rotation, shift, beacons = _best_rotations(equations, size, rotation, length)
         if count > 1:
             drift = float(np.angle(rotation[1:] / rotation[:-1]).sum() / durations.sum())
-        if np.angle(rotation / before / (rotation / before).mean()).std() < TWIST / 10:
+        if np.angle(rotation / before / (rotation / before).mean()).std() < BEND / 10:
             break
 
-        # Once a beacon has a place, it also settles the sightings that were ambiguous.
+        # Once a beacon has a place, it also settles the landmarks that were ambiguous.
         there = shift[seen.window] + rotation[seen.window] * seen.places
-        misses = square(there - beacons[seen.beacon])
-        side = np.argmin(misses, axis=0)
+        errors = square(there - beacons[seen.beacon])
+        side = np.argmin(errors, axis=0)
         placed = np.bincount(seen.beacon, trust, len(beacons))[seen.beacon] > 0
         place = seen.places[side, each]
-        trust = placed / (1 + misses[side, each] / seen.variance / 2)
+        trust = placed / (1 + errors[side, each] / seen.variance / 2)
     return rotation, shift, -drift
 
 
@@ -120,18 +124,18 @@ def _best_rotations(
     cells = np.append(row, every), np.append(column, every)
     normal = sparse.csc_matrix((np.append(value, ridge), cells), (size, size))
 
-    inverse, pull = _factor(normal), np.zeros(size, complex)
+    inverse, target = _factor(normal), np.zeros(size, complex)
     for _ in range(10):
-        pull[turning] = rotation
-        rotation = inverse.solve(pull)[turning]
+        target[turning] = rotation
+        rotation = inverse.solve(target)[turning]
         rotation /= np.maximum(abs(rotation), 1e-300)
 
     # An overwhelming weight holds the rotations while the rest is solved for.
     hold = np.zeros(size)
     hold[turning] = 1e9 * value.real.max(initial=1)
     normal.setdiag(normal.diagonal() + hold)
-    pull[turning] = rotation
-    solved = _factor(normal).solve(hold * pull)
+    target[turning] = rotation
+    solved = _factor(normal).solve(hold * target)
     return rotation, solved[1 : 2 * len(rotation) : 2], solved[2 * len(rotation) :]
 
 

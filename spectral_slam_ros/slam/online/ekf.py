@@ -1,43 +1,38 @@
-"""An extended Kalman filter over the pose, the calibration and the beacons."""
+"""An extended Kalman filter over the robot's state, the calibration and the beacons."""
 
-import cmath
-import math
 from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg.blas import dger
 
-from spectral_slam_ros.slam.models.belief import POSE, Belief
-from spectral_slam_ros.slam.models.noise import OUTLIER, range_weight
-from spectral_slam_ros.slam.models.parameters import (
-    FIRST_BEACON,
-    GYRO_BIAS,
-    RANGE_SCALE,
-    TAG_X,
-    TAG_Y,
-    WHEEL_GAIN,
-)
+from spectral_slam_ros.arrays import Array
+from spectral_slam_ros.slam.data.odometry import Increment
+from spectral_slam_ros.slam.data.ranges import Ranges
+from spectral_slam_ros.slam.models.belief import Belief
+from spectral_slam_ros.slam.models.losses import RANGE_LOSS
+from spectral_slam_ros.slam.models.motion import position_variance, process_variances
+from spectral_slam_ros.slam.models.parameters import Jacobian
+from spectral_slam_ros.slam.models.range import BEACONS, linearize_ranges
 
 
-class Step(NamedTuple):
+class Motion(NamedTuple):
     """From one odometry message to the next."""
 
-    move: complex  # forward + i left
-    turn: float
-    duration: float
-    doubt: float = 0.0  # variance of a move that the odometry missed
+    increment: Increment
+    unseen: float = 0.0  # variance of a displacement that the odometry missed
 
 
-class Sight(NamedTuple):
-    """A range, and where the odometry says it was taken, relative to the present pose."""
+class Measurement(NamedTuple):
+    """A range, and the odometry from the present back to when it was taken."""
 
-    beacon: int
-    range: float
-    offset: complex
-    twist: float
-    age: float
-    slack: float
+    reading: Ranges
+    back: Increment
     sharing: int  # how many ranges hang from the same stretch of odometry
+
+
+class Innovation(NamedTuple):
+    value: float  # measured less predicted, in metres
+    squared: float  # over its variance: the normalized innovation squared
 
 
 class Filter:
@@ -46,76 +41,73 @@ class Filter:
     def __init__(self, belief: Belief) -> None:
         self.belief = belief
         belief.covariance = np.ascontiguousarray(belief.covariance)
-        self._jacobian = np.eye(POSE, POSE + GYRO_BIAS + 1)
+        self._axes = np.eye(len(belief.state)).tolist()
+        self._columns: dict[int, tuple[Array, Array]] = {}
 
-    def predict(self, step: Step) -> None:
-        belief, jacobian = self.belief, self._jacobian
-        covariance, noise, values = belief.covariance, belief.noise, belief.parameters.values
-        bend = values.item(GYRO_BIAS) * step.duration
-        driven = step.move * cmath.rect(1, belief.yaw - bend / 2)
-        move = values.item(WHEEL_GAIN) * driven
-        belief.xy += move
-        belief.yaw += step.turn - bend
+    def predict(self, motion: Motion) -> None:
+        belief, model, size = self.belief, self.belief.prior.motion, len(self._axes)
+        prediction = model.predict(belief.state.tolist(), motion.increment, belief.parameters)
+        belief.state[:] = prediction.state
+        # The motion's terms lead the layout, so the Jacobian's columns are the leading ones.
+        jacobian = np.array([_flat(prediction.pullback(axis)) for axis in self._axes])
+        covariance, width = belief.covariance, jacobian.shape[1]
+        covariance[:size] = jacobian @ covariance[:width]
+        covariance[:, :size] = covariance[:, :width] @ jacobian.T
 
-        jacobian[0, 2], jacobian[1, 2] = -move.imag, move.real
-        jacobian[0, POSE + WHEEL_GAIN], jacobian[1, POSE + WHEEL_GAIN] = driven.real, driven.imag
-        jacobian[2, POSE + GYRO_BIAS] = -step.duration
-        width = jacobian.shape[1]
-        covariance[:POSE] = jacobian @ covariance[:width]
-        covariance[:, :POSE] = covariance[:, :width] @ jacobian.T
+        axes = np.array(prediction.noise_axes())
+        variances = process_variances(model, motion.increment, belief.noise)
+        covariance[:size, :size] += (axes.T * variances) @ axes
+        if motion.unseen:
+            covariance[: belief.dimension, : belief.dimension] += motion.unseen * np.eye(
+                belief.dimension
+            )
 
-        turned, distance = abs(step.turn), abs(move)
-        turn_variance = noise.turn_variance(turned, step.duration)
-        variance = noise.step_variance(distance, turned, step.duration) + step.doubt
-        variance += turn_variance * distance**2 / 3
-        covariance[0, 0] += variance
-        covariance[1, 1] += variance
-        covariance[2, 2] += turn_variance
-
-    def update(self, sight: Sight) -> tuple[float, bool]:
-        """Take in a range to a placed beacon.
-
-        Returns its residual, and whether that is plausible.
-        """
-        belief, parameters = self.belief, self.belief.parameters
-        covariance, noise, value = belief.covariance, belief.noise, parameters.values.item
-        x = FIRST_BEACON + 2 * sight.beacon
-        height = parameters.first_height + sight.beacon
-        offset = parameters.first_offset + sight.beacon
-        facing = cmath.rect(1, belief.yaw)
-        body = cmath.rect(1, belief.yaw + sight.twist)
-        arm = facing * sight.offset * value(WHEEL_GAIN) + body * complex(value(TAG_X), value(TAG_Y))
-        away = belief.xy + arm - complex(value(x), value(x + 1))
-        slant = math.sqrt(abs(away) ** 2 + max(value(height), 0) + 1e-24)
-        scale = value(RANGE_SCALE)
-        residual = sight.range - scale * slant - value(offset)
-
-        pull = away * scale / slant
-        on_body = pull / body
-        slope = np.zeros(POSE + len(parameters.values))
-        slope[:POSE] = pull.real, pull.imag, (pull * arm.conjugate()).imag
-        own = slope[POSE:]
-        own[RANGE_SCALE], own[TAG_X], own[TAG_Y] = slant, on_body.real, on_body.imag
-        own[x], own[x + 1], own[height], own[offset] = -pull.real, -pull.imag, scale / slant / 2, 1
-        slope = slope[: len(covariance)]
-        spread = covariance @ slope
-        predicted = max(float(spread @ slope), 0.0)
-
-        lever, turned = abs(sight.offset), abs(sight.twist)
-        drift = noise.step_variance(lever, turned, sight.age)
-        drift += noise.turn_variance(turned, sight.age) * lever**2 / 3
-        # A vague beacon lies on an arc, not on the tangent that the filter assumes.
-        vagueness = covariance.item(POSE + x, POSE + x) + covariance.item(
-            POSE + x + 1, POSE + x + 1
+    def update(self, measurement: Measurement) -> Innovation:
+        """Take in a range to a placed beacon, down-weighted by the solver's loss."""
+        belief, (reading, back, sharing) = self.belief, measurement
+        parameters, covariance, model = belief.parameters, belief.covariance, belief.prior.motion
+        residual, jacobian = linearize_ranges(
+            model, belief.state.tolist(), back, parameters, reading
         )
-        bow = vagueness / slant
-        variance = noise.range**2 + sight.slack + drift * sight.sharing + bow**2 / 2
-        squared = residual**2 / (predicted + variance)
-        total = predicted + variance / range_weight(squared)
+        columns, beacon = self._columns_of(reading.beacon, jacobian)
+        row = np.array(_flat(jacobian))
+        cross_covariance = row @ covariance.take(columns, axis=0)
+        predicted = max(float(cross_covariance.take(columns) @ row), 0.0)
 
-        change = spread * (residual / total)
-        belief.xy += complex(change.item(0), change.item(1))
-        belief.yaw += change.item(2)
-        parameters.values[: len(change) - POSE] += change[POSE:]
-        dger(-1 / total, spread, spread, a=covariance.T, overwrite_a=True)
-        return residual, squared < OUTLIER**2
+        # A vague beacon lies on an arc, not on the tangent: the second-order filter's term.
+        curvature = sum(covariance.take(beacon).tolist()) / (reading.range + residual)
+        variance = belief.noise.range**2 + reading.variance + curvature**2 / 2
+        variance += position_variance(model, back, belief.noise) * sharing
+        squared = residual**2 / (predicted + variance)
+        innovation_variance = predicted + variance / RANGE_LOSS.weight(squared)
+
+        change, size = cross_covariance * (residual / innovation_variance), len(belief.state)
+        belief.state -= change[:size]
+        np.maximum(
+            parameters.values - change[size:], parameters.layout.lowest, out=parameters.values
+        )
+        dger(
+            -1 / innovation_variance,
+            cross_covariance,
+            cross_covariance,
+            a=covariance.T,
+            overwrite_a=True,
+        )
+        return Innovation(-residual, squared)
+
+    def _columns_of(self, beacon: int, jacobian: Jacobian) -> tuple[Array, Array]:
+        """The covariance's columns for a range's Jacobian, and the beacon's diagonal cells."""
+        if beacon not in self._columns:
+            layout, size = self.belief.parameters.layout, len(self.belief.state)
+            terms = [c for term, _ in jacobian.parameters for c in layout.columns(term, beacon)]
+            own = size + np.array(layout.columns(BEACONS, beacon))
+            cells = own * (len(self.belief.covariance) + 1)
+            self._columns[beacon] = np.append(np.arange(size), size + np.array(terms)), cells
+        return self._columns[beacon]
+
+
+def _flat(jacobian: Jacobian) -> list[float]:
+    row = [*jacobian.state]
+    for _, components in jacobian.parameters:
+        row += components  # type: ignore[arg-type]
+    return row

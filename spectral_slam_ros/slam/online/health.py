@@ -1,61 +1,51 @@
-"""How the ranges have been fitting: what tells the tracker to solve, or that it is lost."""
+"""How the innovations have been: by beacon, and whether the robot is lost."""
 
 from collections import defaultdict, deque
 from dataclasses import dataclass
 
-RECENT = 20
+from spectral_slam_ros.slam.models.losses import OUTLIER
+from spectral_slam_ros.slam.online.ekf import Innovation
+
+RECENT = 20  # ranges
 
 
 @dataclass
 class BeaconHealth:
     count: int = 0
     last_heard: float = 0.0
-    residual: float = 0.0  # running mean of the reading less the prediction
-    misfit: float = 0.0  # running share of implausible readings
-    pending: int = 0  # readings since the last solve that it ought to hear of
-    unsettled: int = 0  # all such readings since the beacon last fitted
+    residual: float = 0.0  # running mean of the innovations
+    misfit: float = 0.0  # running share of outliers
+
+    @property
+    def disagrees(self) -> bool:
+        return self.misfit > 0.6
 
 
 class Health:
     def __init__(self) -> None:
         self.beacons: defaultdict[int, BeaconHealth] = defaultdict(BeaconHealth)
-        self.wants_solve = False
-        self._recent: deque[tuple[float, bool]] = deque(maxlen=RECENT)
-        self._misfits = 0
         self.agreement = 0  # positive while more than three ranges in four have fitted
+        self.lost_since: float | None = None  # when most ranges began to be outliers
+        self._recent: deque[tuple[float, bool]] = deque(maxlen=RECENT)
 
-    def heard(self, beacon: int, time: float, news: bool) -> None:
-        """Count a reading. It is `news` if a solve could place, settle or move its beacon."""
+    def add(self, time: float, beacon: int, innovation: Innovation | None) -> None:
+        """Count a range. It has no innovation if the filter could not use it."""
         health = self.beacons[beacon]
         health.count, health.last_heard = health.count + 1, time
-        if news:
-            health.pending += 1
-            health.unsettled += 1
-            # A beacon that never settles asks ever more rarely.
-            self.wants_solve |= health.pending >= max(6, health.unsettled // 5)
-
-    def fitted(self, beacon: int, time: float, residual: float, plausible: bool) -> None:
-        health = self.beacons[beacon]
-        health.residual += (residual - health.residual) / 10
-        health.misfit += ((not plausible) - health.misfit) / 10
-        if len(self._recent) == RECENT:
-            self._misfits -= not self._recent[0][1]
-        self._recent.append((time, plausible))
-        self._misfits += not plausible
-        self.agreement += 1 if plausible else -3
-
-    def solving(self) -> None:
-        self.wants_solve = False
-        for health in self.beacons.values():
-            health.pending = 0
+        if innovation is None:
+            return
+        outlier = innovation.squared > OUTLIER**2
+        health.residual += (innovation.value - health.residual) / 10
+        health.misfit += (outlier - health.misfit) / 10
+        self.agreement += -3 if outlier else 1
+        self._recent.append((time, outlier))
+        if outlier or self.lost_since is not None:
+            outliers = [time for time, outlier in self._recent if outlier]
+            if len(outliers) < 0.7 * RECENT:
+                self.lost_since = None
+            elif self.lost_since is None:
+                self.lost_since = outliers[0]
 
     def found(self) -> None:
         self._recent.clear()
-        self._misfits = 0
-
-    @property
-    def lost_since(self) -> float | None:
-        """When the latest ranges began to miss, if most of them do."""
-        if self._misfits < 0.7 * RECENT:
-            return None
-        return next(time for time, plausible in self._recent if not plausible)
+        self.lost_since = None

@@ -1,18 +1,25 @@
-"""Raw messages in, a clean stream of steps and sights out."""
+"""Raw messages in, a clean stream of motions and measurements out."""
 
-import cmath
 import heapq
+import math
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from operator import add, sub
+from typing import NamedTuple
 
 import numpy as np
 
-from spectral_slam_ros.geometry.planar import wrap
-from spectral_slam_ros.geometry.trajectory import RECENT_STEPS, is_reset
+from spectral_slam_ros.geometry.vectors import Vector, cos_sin, rotate, wrap
 from spectral_slam_ros.slam.data import log
-from spectral_slam_ros.slam.data.ranges import slack
-from spectral_slam_ros.slam.online.ekf import Sight, Step
+from spectral_slam_ros.slam.data.odometry import (
+    RECENT_STEPS,
+    VELOCITY_SPAN,
+    Increment,
+    interpolation_variance,
+    is_reset,
+)
+from spectral_slam_ros.slam.data.ranges import Ranges
+from spectral_slam_ros.slam.online.ekf import Measurement, Motion
 from spectral_slam_ros.slam.online.history import History
 
 MOST_WAITING = 20_000  # ranges that are ahead of the odometry
@@ -24,11 +31,16 @@ BEHIND = "range is older than the odometry"
 STRAY = "odometry stamp is far from the others"
 
 
-@dataclass
-class Odometry:
+class Pose(NamedTuple):
     time: float
-    xy: complex
+    position: list[float]
     yaw: float
+
+    def increment_to(self, other: "Pose", velocity: Vector) -> Increment:
+        back = cos_sin(-self.yaw)
+        shift = rotate([*map(sub, other.position, self.position)], *back)
+        turn, duration = other.yaw - self.yaw, other.time - self.time
+        return Increment.step(shift, turn, duration, rotate(velocity, *back))
 
 
 class Intake:
@@ -36,16 +48,21 @@ class Intake:
 
     def __init__(self, ids: Iterable[str], dropped: Counter[str]) -> None:
         self.index = {name: index for index, name in enumerate(ids)}
-        self.dropped, self.history = dropped, History()
-        self.reported: Odometry | None = None  # the latest odometry, as it came
+        self.dropped = dropped
+        self.reported: Pose | None = None  # the latest odometry, as it came
+        self.reckoned = Pose(0.0, [], 0.0)  # and carried on across resets
         self.resets = 0
-        self._reckoned = Odometry(0.0, 0j, 0.0)  # and carried on across resets
+        self.latest: dict[int, tuple[float, float]] = {}  # each beacon's last time and range
         self._lengths: deque[float] = deque(maxlen=RECENT_STEPS)
         self._durations: deque[float] = deque(maxlen=RECENT_STEPS)
-        self._velocity, self._swerve, self._duration = 0j, 0.0, 0.0
+        self._velocity: list[float] = []
+        self._swerve = 0.0  # how much the velocity changed at the last step
         self._strays: list[float] = []
         self._waiting: list[tuple[float, int, float]] = []
-        self.latest: dict[int, tuple[float, float]] = {}  # each beacon's last time and range
+
+    @property
+    def ids(self) -> tuple[str, ...]:
+        return tuple(self.index)
 
     @property
     def rewound(self) -> bool:
@@ -61,47 +78,43 @@ class Intake:
         if beacon in self.latest and self.latest[beacon][1] == distance:  # stale, even if restamped
             return self._drop(log.REPEATED_RANGE)
         self.latest[beacon] = time, distance
-        heapq.heappush(self._waiting, (time, beacon, distance))
+        heapq.heappush(self._waiting, (float(time), beacon, float(distance)))
         if len(self._waiting) > MOST_WAITING:
             self.dropped[AHEAD] += len(self._waiting[MOST_WAITING // 2 :])
             self._waiting = sorted(self._waiting)[: MOST_WAITING // 2]
 
-    def add_odometry(self, time: float, x: float, y: float, yaw: float) -> Step | None:
-        """The step since the last message; None if this one is dropped."""
+    def add_odometry(self, time: float, x: float, y: float, yaw: float) -> Motion | None:
+        """The motion since the last message; None if this one is dropped."""
         if not log.usable_odometry(time, x, y, yaw):
             self._drop(log.BAD_ODOMETRY)
             return None
-        now, last = Odometry(time, complex(x, y), yaw), self.reported
-        if last is None:
-            self._reckoned = Odometry(time, now.xy, yaw)
-            step = Step(0j, 0.0, 0.0)
-        elif self._in_order(time, last.time):
-            step = self._step(last, now)
-        else:
+        now, last = Pose(float(time), [float(x), float(y)], float(yaw)), self.reported
+        if last and not self._in_order(time, last.time):
             return None
-        self.reported, reckoned = now, self._reckoned
-        self.history.odometry.append(time, reckoned.xy.real, reckoned.xy.imag, reckoned.yaw)
-        return step
+        self.reported = now
+        if last:
+            return self._advance(last, now)
+        self.reckoned, self._velocity = now, [0.0] * len(now.position)
+        return Motion(now.increment_to(now, self._velocity))
 
-    def sights(self) -> Iterator[tuple[Sight, bool]]:
-        """The waiting ranges that the odometry now spans, and whether the history kept each."""
-        waiting, now, odometry = self._waiting, self._reckoned, self.history.odometry
-        due = []
-        while waiting and waiting[0][0] <= now.time and len(odometry) > 1:
+    def measurements(self, history: History) -> Iterator[Measurement]:
+        """The waiting ranges that a history's odometry now spans."""
+        waiting, now, due = self._waiting, self.reckoned, []
+        while waiting and waiting[0][0] <= now.time and self._durations:
             due.append(heapq.heappop(waiting))
         for time, beacon, distance in due:
-            if time < odometry.columns[0][0]:
+            if not history.spans(time):
                 self._drop(BEHIND)
                 continue
-            xy, yaw = odometry.at(time)
-            age = now.time - time
+            *position, yaw = history.odometry.at(time)
             # The next step is not known yet, so it is taken to swerve as much as the last did.
-            variance = slack(
-                self._swerve * max(self._duration - age, 0), self._swerve * age, len(due)
-            )
-            offset = (xy - now.xy) * cmath.rect(1, -now.yaw)
-            sight = Sight(beacon, distance, offset, yaw - now.yaw, age, variance, len(due))
-            yield sight, self.history.add_range(time, beacon, distance, xy)
+            age, swerve = now.time - time, self._swerve
+            since = max(self._durations[-1] - age, 0)
+            variance = interpolation_variance(swerve * since, swerve * age, len(due))
+            earlier = history.odometry.at(time - VELOCITY_SPAN)
+            velocity = [(p - e) / VELOCITY_SPAN for p, e in zip(position, earlier, strict=False)]
+            back = now.increment_to(Pose(time, position, yaw), velocity)
+            yield Measurement(Ranges(time, beacon, distance, variance), back, len(due))
 
     def _in_order(self, time: float, last: float) -> bool:
         strays = self._strays
@@ -116,23 +129,27 @@ class Intake:
             self._drop(STRAY)
         return False
 
-    def _step(self, last: Odometry, now: Odometry) -> Step:
-        move = (now.xy - last.xy) * cmath.rect(1, -last.yaw)
-        duration = now.time - last.time
-        step = Step(move, wrap(now.yaw - last.yaw), duration)
-        length, reckoned = abs(move), self._reckoned
-        if is_reset(length, duration, now.xy, now.yaw, self._lengths, self._durations):
-            step = Step(0j, 0.0, duration, float(np.median(self._lengths)) ** 2)
+    def _advance(self, last: Pose, now: Pose) -> Motion:
+        step = last.increment_to(
+            now._replace(yaw=last.yaw + wrap(now.yaw - last.yaw)), self._velocity
+        )
+        length, duration, unseen = step.distance, step.duration, 0.0
+        if is_reset(length, duration, [*now.position, now.yaw], self._lengths, self._durations):
+            step = last.increment_to(last._replace(time=now.time), self._velocity)
+            unseen = float(np.median(self._lengths)) ** 2
             self.resets += 1
         self._lengths.append(length)
         self._durations.append(duration)
-        driven = step.move * cmath.rect(1, reckoned.yaw)
-        bend = abs(driven) * abs(step.turn)  # a turn within the step hides a swerve too
-        change = min(abs(driven / duration - self._velocity), 3 * length / duration)
-        self._swerve = change + bend / duration
-        self._velocity, self._duration = driven / duration, duration
-        self._reckoned = Odometry(now.time, reckoned.xy + driven, reckoned.yaw + step.turn)
-        return step
+
+        _, position, yaw = self.reckoned
+        shift = rotate(step.displacement, *cos_sin(yaw))
+        position = [*map(add, position, shift)]
+        self.reckoned = Pose(now.time, position, yaw + step.turn)
+        velocity = [part / duration for part in shift]
+        change = min(math.dist(velocity, self._velocity), 3 * length / duration)
+        # A turn within the step hides a swerve too.
+        self._swerve, self._velocity = change + step.distance * abs(step.turn) / duration, velocity
+        return Motion(step, unseen)
 
     def _drop(self, cause: str) -> None:
         self.dropped[cause] += 1

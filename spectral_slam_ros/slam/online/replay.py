@@ -3,7 +3,7 @@
 import numpy as np
 
 from spectral_slam_ros.errors import InputError, NotObservable
-from spectral_slam_ros.geometry.planar import wrap
+from spectral_slam_ros.geometry.vectors import wrap
 from spectral_slam_ros.progress import Tally, quiet
 from spectral_slam_ros.slam.data.beacon_map import BeaconMap
 from spectral_slam_ros.slam.data.log import RangeLog
@@ -44,13 +44,13 @@ def track(
         tracker.add_odometry(log.odometry_times.item(row), *log.odometry[row].tolist())
         if belief := tracker.belief:
             first = min(first, row)
-            poses[row] = belief.xy.real, belief.xy.imag, wrap(belief.yaw)
+            poses[row] = *belief.position, wrap(belief.yaw)
             covariances[row] = tracker.pose_covariance()
         if job := tracker.job():
             tracker.adopt(job())
         if row % BLOCK == BLOCK - 1:
             progress(BLOCK)
-    if tracker.audit.objections and (last := tracker.audit.job(early=True)):
+    if tracker.audit.objections and (last := tracker.audit.job(tracker.intake.ids, early=True)):
         tracker.audit.adopt(last())
     if tracker.audit.verdict:
         raise NotObservable(tracker.audit.verdict)

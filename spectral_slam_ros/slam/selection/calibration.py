@@ -1,91 +1,94 @@
-"""Physical detail that is modelled only where the data asks for it.
+"""Proposals to estimate a calibration term that has been fixed so far.
 
-A tag off the robot's centre, beacons above the tag and an offset for each beacon's ranges all
-cost accuracy if they are estimated when absent. Each is freed only if it raises the marginal
-likelihood by a clear margin, which the linearized problem tells without another solve.
+A lever arm, heights or offsets cost accuracy if they are estimated when absent. One linearization
+with all of them free gives the evidence for each, without another solve.
 """
 
+from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from spectral_slam_ros.arrays import Array
-from spectral_slam_ros.slam.batch.gauss_newton import Fit, Linearization
-from spectral_slam_ros.slam.models.parameters import TAG_X, TAG_Y, Prior
+from spectral_slam_ros.geometry.vectors import norm
+from spectral_slam_ros.slam.batch.dispersion import dispersion
+from spectral_slam_ros.slam.batch.gauss_newton import Fit, optimize
+from spectral_slam_ros.slam.batch.linearization import Linearization
+from spectral_slam_ros.slam.models.evidence import MARGIN
+from spectral_slam_ros.slam.models.parameters import Parameters, Term
+from spectral_slam_ros.slam.models.prior import Prior
+from spectral_slam_ros.slam.models.range import RANGE_DELAY
+from spectral_slam_ros.slam.selection.select import Proposal
 
-CLEAR_MARGIN = 12.0  # twice the log of the Bayes factor
-WIDTHS = (1.5, 5.0)  # prior deviations to try, in range deviations
+WIDTHS = (1.5, 5.0)  # prior deviations to try, in those that change a range by its noise
 
 
-def richer_prior(fit: Fit) -> Prior | None:
-    """The fit's prior with the details freed that the data shows; None if it shows none."""
-    estimate, choices = fit.estimate, _closed_details(fit)
-    if not choices:
-        return None
-    everything = estimate.prior
-    for columns, unit in choices.values():
-        everything = _freed(everything, columns, unit)
-    wide = Linearization(replace(estimate, prior=everything), fit.noise)
+def freed_terms(fit: Fit) -> Iterator[Proposal]:
+    """The terms that forward selection picks, as one proposal."""
+    estimate, candidates = fit.estimate, _fixed_terms(fit)
+    everything = prior = estimate.prior
+    for term, (where, unit) in candidates.items():
+        everything = everything.with_variance(term, unit**2, where)
+    if not candidates:
+        return
+    wide = Linearization(estimate.under(everything), fit.noise)
+    discount = _dispersion_under(wide, everything)
 
-    # Real range errors are correlated, so a long log makes any small pattern look certain.
-    margin = CLEAR_MARGIN + 0.005 * len(estimate.graph.readings)
-    margin += 2 * estimate.misfits_in_a_row(fit.noise)
-    prior = estimate.prior
-    score = _evidence(wide, estimate.prior)
-    while choices:
-        priors = [
-            (name, _freed(prior, columns, unit * width))
-            for name, (columns, unit) in choices.items()
+    base = reached = wide.marginal_under(prior).log_evidence
+    slight_delay = 0.0
+    while candidates:
+        trials = [
+            (term, prior.with_variance(term, (unit * width) ** 2, where))
+            for term, (where, unit) in candidates.items()
             for width in WIDTHS
         ]
-        scores = [_evidence(wide, candidate) for _, candidate in priors]
-        if max(scores) < score + margin:
+        evidences = [wide.marginal_under(trial).log_evidence for _, trial in trials]
+        if max(evidences) - reached < MARGIN * discount:
             break
-        name, candidate = priors[int(np.argmax(scores))]
-        del choices[name]
-        if name != "tag" or _tag_shift(wide, candidate) > fit.noise.range:
-            prior, score = candidate, max(scores)
-    return None if prior is estimate.prior else prior
+        (term, prior), reached = trials[int(np.argmax(evidences))], max(evidences)
+        del candidates[term]
+        if term is RANGE_DELAY and _is_slight(wide, prior):
+            slight_delay = reached - base
+    if slight_delay:
+        prior, reached = prior.with_variance(RANGE_DELAY, 0), reached - slight_delay
+    refit = partial(optimize, replace(estimate, prior=prior), fit.noise)
+    yield Proposal(refit, at_most=(reached - base) / discount)
 
 
-def _closed_details(fit: Fit) -> dict[str, tuple[Array, float]]:
-    """Each detail that is neither given nor free yet: its columns and its natural size."""
-    estimate, size = fit.estimate, fit.noise.range
-    prior = estimate.prior
-    parameters = estimate.parameters
-    heard = np.flatnonzero(estimate.heard)
-    unsaid = np.array([b for b in heard if parameters.ids[b] not in prior.heights], int)
-    details = {
-        "tag": (np.array([] if prior.tag_given else [TAG_X, TAG_Y], int), size),
-        # A height h lengthens a range d by about h^2 / 2d.
-        "heights": (parameters.first_height + unsaid, size * estimate.graph.typical_range),
-        "offsets": (parameters.first_offset + heard, size),
-    }
-    return {name: d for name, d in details.items() if len(d[0]) and not estimate.free[d[0]].any()}
+def _is_slight(linear: Linearization, prior: Prior) -> bool:
+    """Whether the delay moves the robot by less than the range noise.
 
-
-def _tag_shift(linear: Linearization, prior: Prior) -> float:
-    """How far a prior would move the tag.
-
-    Odometry that lags by a fraction of a step looks just like a tag a little off centre, so a
-    shift within the range noise is not believed.
+    Odometry that is stamped a step early looks the same as a late range, so a slight delay may be
+    either's. It still has to compete with the lever arm, which would otherwise pass for it.
     """
-    free, information, gradient = linear.reduced(prior)
-    step = np.zeros(len(free))
-    step[free] = linear.bounded_solve(free, information, gradient)
-    return float(np.hypot(step[TAG_X], step[TAG_Y]))
+    estimate, step = (
+        linear.estimate,
+        linear.all_parameters(linear.marginal_under(prior).border_step),
+    )
+    delay = Parameters(estimate.parameters.layout, step).scalar(RANGE_DELAY)
+    speeds = norm(estimate.problem.attachments[1].velocity)
+    return bool(abs(delay) * np.sqrt(np.mean(speeds**2)) < linear.noise.range)
 
 
-def _freed(prior: Prior, columns: Array, deviation: float) -> Prior:
-    prior = prior.copy()
-    prior.variance.values[columns] = deviation**2
-    return prior
+def _fixed_terms(fit: Fit) -> dict[Term, tuple[Array, float]]:
+    """The optional terms that are still fixed: which of their entries, and their natural unit."""
+    estimate, prior = fit.estimate, fit.estimate.prior
+    # A motion term's unit is set by the increments; any other's by the ranges.
+    fixed = {}
+    turn, variances = estimate.motion[-1], estimate.motion_variances(fit.noise).sum(axis=0)
+    for rows, deviation in ((estimate.ranges, fit.noise.range), (turn, np.sqrt(variances[:, -1]))):
+        for term, derivatives in rows.jacobian.parameters:
+            where = prior.optional[term] & (prior.variance[term] == 0)
+            where &= estimate.problem.heard if term.per_beacon else True
+            if where.any():
+                sensitivity = np.mean(sum(abs(part) for part in derivatives) / deviation)
+                fixed[term] = where, 1 / max(float(sensitivity), 1e-12)
+    return fixed
 
 
-def _evidence(linear: Linearization, prior: Prior) -> float:
-    """Twice the log marginal likelihood, up to a constant."""
-    free, information, gradient = linear.reduced(prior)
-    step = linear.bounded_solve(free, information, gradient)
-    variance = prior.variance.values[: len(free)][free]
-    volume = np.linalg.slogdet(information)[1] + np.log(variance[np.isfinite(variance)]).sum()
-    return float(step @ (2 * gradient - information @ step) - volume)
+def _dispersion_under(linear: Linearization, prior: Prior) -> float:
+    """What is left once the freed terms have taken their share of the residuals."""
+    border, estimate = linear.marginal_under(prior).border_step, linear.estimate
+    after = estimate.stepped(linear.system.band_step(border), linear.all_parameters(border))
+    return dispersion(after, linear.noise, after.ranges.residual)

@@ -1,75 +1,109 @@
-"""Beacons that somebody moved during the run."""
+"""Proposals for a beacon whose ranges change for good: somebody moved it, or blocked it."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from spectral_slam_ros.arrays import Array
-from spectral_slam_ros.errors import NotObservable
-from spectral_slam_ros.geometry.planar import solve_planar
+from spectral_slam_ros.geometry.vectors import norm
+from spectral_slam_ros.linalg import small
 from spectral_slam_ros.linalg.runs import Runs
 from spectral_slam_ros.slam.batch.gauss_newton import Fit
-from spectral_slam_ros.slam.init.spectral import Start
-from spectral_slam_ros.slam.models.noise import OUTLIER
-from spectral_slam_ros.slam.selection.placement import Fitter
+from spectral_slam_ros.slam.batch.problem import Problem
+from spectral_slam_ros.slam.init.multilateration import multilaterate
+from spectral_slam_ros.slam.models.evidence import MARGIN
+from spectral_slam_ros.slam.models.losses import OUTLIER, RANGE_LOSS
+from spectral_slam_ros.slam.models.prior import Prior
+from spectral_slam_ros.slam.models.range import BEACONS, distances, slant_range
+from spectral_slam_ros.slam.selection.nlos import blocking
+from spectral_slam_ros.slam.selection.search import converge, resumed
+from spectral_slam_ros.slam.selection.select import Proposal
 
 MOVED_FOR = 30.0  # seconds of disagreement; a blocked line of sight is usually shorter
 
 
-def follow_moves(fitter: Fitter, fit: Fit) -> tuple[Fitter, Fit, dict[int, float]]:
-    """The fit with moved beacons at their new places, and when each was moved."""
-    suspects = _shifts(fit) | _lasting_misfits(fit)
-    while suspects:
-        later = fitter.after(suspects)
-        try:
-            refit = later.fit(Start.resuming(fit), fit.noise)
-        except NotObservable:
-            break
-        # A moved beacon fits its new place as well as the others fit theirs; a blocked one won't.
-        beacons = refit.estimate.graph.readings.beacons
-        fitting = refit.estimate.squared_errors(refit.noise)[0] < OUTLIER**2
-        surplus = np.bincount(beacons, fitting - (fitting.mean() - 0.05), max(suspects) + 1)
-        moved = {beacon: time for beacon, time in suspects.items() if surplus[beacon] >= 0}
-        if moved == suspects:
-            return later, refit, moved
-        suspects = moved
-    return fitter, fit, {}
+def moves(fit: Fit) -> Iterator[Proposal]:
+    """The likeliest change points first."""
+    for _, before, after in sorted(_change_points(fit), key=lambda change: -change[0]):
+        if rival := _explanation(fit, before, after):
+            yield Proposal(partial(converge, resumed(fit), *rival, fit.noise))
 
 
-def _lasting_misfits(fit: Fit) -> dict[int, float]:
-    """Beacons whose ranges have stopped fitting for good, and since when."""
-    readings = fit.estimate.graph.readings
-    order = readings.beacon_order()
-    misfit = np.where(fit.estimate.squared_errors(fit.noise)[0] > OUTLIER**2, 0.4, -0.6)[order]
-    since = {}
-    for beacon, own in Runs(readings.beacons[order]):
-        times, tails = readings.times[order[own]][::-1], np.cumsum(misfit[own][::-1])
-        first = times[np.argmax(tails)]
-        if tails.max() > 6 and times[0] - first > MOVED_FOR:
-            since[beacon] = float(first)
-    return since
+def _change_points(fit: Fit) -> Iterator[tuple[float, Array, Array]]:
+    """For each suspect: a log Bayes factor, and its ranges before and after the change.
 
-
-def _shifts(fit: Fit) -> dict[int, float]:
-    """Beacons that fit two places, one after the other.
-
-    A short move leaves the fit between them.
+    This is a score test for a shift of the beacon at every time (Andrews, 1993).
     """
-    readings, sights = fit.estimate.graph.readings, fit.estimate.sights
-    errors = sights.residuals / np.sqrt(fit.noise.range**2 + readings.slack)
+    estimate, ranges = fit.estimate, fit.estimate.problem.ranges
+    errors = estimate.ranges.residual / np.sqrt(fit.noise.range**2 + ranges.variance)
     errors = np.clip(errors, -2 * OUTLIER, 2 * OUTLIER)
-    counts = np.maximum(np.bincount(readings.beacons), 1)
-    squares = np.bincount(readings.beacons, errors**2) / counts
-    since = {}
-    for beacon in np.flatnonzero(squares > 2 * np.median(squares[squares > 0])).tolist():
-        own = readings.beacons == beacon
-        times, toward, missed = readings.times[own], (sights.away / sights.slant)[own], errors[own]
-        explained = _explained(toward, missed) + _explained(toward[::-1], missed[::-1])[::-1]
-        explained *= (times > times[0] + MOVED_FOR) & (times < times[-1] - MOVED_FOR)
-        if explained.max() > max(100, 0.45 * missed @ missed):
-            since[beacon] = float(times[np.argmax(explained)])
-    return since
+    sights = np.array(dict(estimate.ranges.jacobian.parameters)[BEACONS])
+    order, typical = ranges.beacon_order(), float(np.mean(errors**2))
+    for beacon, run in Runs(ranges.beacon[order]):
+        own, known = order[run], estimate.prior.known[beacon]
+        times, error = ranges.time[own], errors[own]
+        if np.cumsum(error[::-1] ** 2 - 2 * typical).max() < 4 * MARGIN * typical and (
+            np.cumsum(error**2 - 2 * typical).max() < 4 * MARGIN * typical
+        ):
+            continue
+        gains = _explained(sights[:, own[::-1]], error[::-1])[::-1]
+        if not known:  # then the earlier ranges, too, had pulled it from its place
+            gains = gains + _explained(sights[:, own], error) - gains[0]
+        gains *= (times < times[-1] - MOVED_FOR) & (known | (times > times[0] + MOVED_FOR))
+        if (gain := gains.max() / 2 / typical) > MARGIN:
+            yield gain, *np.split(own, [np.argmax(gains)])
 
 
-def _explained(toward: Array, errors: Array) -> Array:
-    """For each count of leading readings, how much of their squared error one shift explains."""
-    shifts = solve_planar(toward, np.ones(len(errors)), errors, np.cumsum)
-    return (shifts.conj() * np.cumsum(toward * errors)).real
+def _explained(sights: Array, errors: Array) -> Array:
+    """For each count of leading ranges, how much of their squared error one shift explains."""
+    running = partial(np.cumsum, axis=-1)
+    information, gradient = small.normal_equations(sights, np.ones(len(errors)), errors, running)
+    return (small.solve(information, gradient[:, None])[:, 0] * gradient).sum(axis=0)
+
+
+def _explanation(fit: Fit, before: Array, after: Array) -> tuple[Problem, Prior] | None:
+    """Moved, if one new place clearly explains the later ranges best; else blocked, if long."""
+    estimate, noise, problem = fit.estimate, fit.noise, fit.estimate.problem
+    beacon = int(problem.ranges.beacon[after[0]])
+    former, earlier = _placed(fit, before) if len(before) else (None, np.empty(0))
+    if former is None or estimate.prior.known[beacon]:
+        former = estimate.parameters[BEACONS][:, beacon]
+    present, as_moved = _placed(fit, after)
+    as_blocked = _residuals(fit, after, former)
+    excess = -np.median(as_blocked)
+    costs = [
+        RANGE_LOSS.cost((r / noise.range) ** 2).sum() / 2 for r in (as_moved, as_blocked + excess)
+    ]
+    if excess > OUTLIER * noise.range and costs[0] > costs[1] - MARGIN:
+        return blocking(fit, [after]), estimate.prior
+    fits = (
+        np.median(abs(as_moved)) < 1.5 * np.median(abs(estimate.ranges.residual)) + noise.range / 4
+    )
+    if not fits or norm(present - former) < OUTLIER * noise.range:
+        return None
+    moved = problem.moved | {beacon: float(problem.ranges.time[after[0]])}
+    later = replace(problem.setting_aside(before, earlier, -2 * MARGIN), moved=moved)
+    return later, estimate.prior.with_variance(
+        BEACONS, np.inf, np.arange(len(problem.placed)) == beacon
+    )
+
+
+def _placed(fit: Fit, own: Array) -> tuple[Array, Array]:
+    """Where some ranges to one beacon put it, and their residuals then."""
+    tags, lengths = _seen_from(fit, own)
+    variance = fit.noise.range**2 + fit.estimate.problem.ranges.variance[own]
+    place = multilaterate(Runs(np.zeros(len(own))), tags, lengths, variance).best[:, 0]
+    return place, _residuals(fit, own, place)
+
+
+def _residuals(fit: Fit, own: Array, place: Array) -> Array:
+    tags, lengths = _seen_from(fit, own)
+    return slant_range(tags - place[:, None]) - lengths
+
+
+def _seen_from(fit: Fit, own: Array) -> tuple[Array, Array]:
+    estimate, ranges = fit.estimate, fit.estimate.problem.ranges[own]
+    tags = estimate.tags(*estimate.problem.attach(ranges))
+    return tags, distances(estimate.parameters, ranges.beacon, ranges.range)

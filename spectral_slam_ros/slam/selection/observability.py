@@ -1,55 +1,75 @@
-"""The refusals: logs that cannot give a map, and fits that are not to be believed."""
+"""Absolute checks: logs that cannot give a map, and fits that are not to be believed."""
 
 import numpy as np
 
 from spectral_slam_ros.errors import NotObservable
-from spectral_slam_ros.geometry.trajectory import Path
+from spectral_slam_ros.geometry.trajectory import Trajectory
+from spectral_slam_ros.geometry.vectors import principal_axes
 from spectral_slam_ros.slam.batch.gauss_newton import Fit
-from spectral_slam_ros.slam.data.ranges import Readings
-from spectral_slam_ros.slam.init.spectral import Starts
-from spectral_slam_ros.slam.models.parameters import RANGE_SCALE, WHEEL_GAIN, Prior
-from spectral_slam_ros.slam.selection.placement import FEWEST_RANGES, TOO_STILL
+from spectral_slam_ros.slam.batch.start import FEWEST_RANGES, TOO_STILL
+from spectral_slam_ros.slam.data.ranges import Ranges
+from spectral_slam_ros.slam.init.spectral import Initializer
+from spectral_slam_ros.slam.models.losses import MOTION_LOSS, OUTLIER
+from spectral_slam_ros.slam.models.odometry import WHEEL_SCALE
+from spectral_slam_ros.slam.models.prior import Prior
+from spectral_slam_ros.slam.models.range import RANGE_SCALE
 from spectral_slam_ros.slam.selection.reflection import STRAIGHT
 
 WORST_SCALE = 1.4
 
 
-def require_data(drive: Path, readings: Readings) -> None:
-    if drive.travel[-1] == 0:
+def require_data(odometry: Trajectory, ranges: Ranges) -> None:
+    if odometry.travel[-1] == 0:
         raise NotObservable(TOO_STILL)
-    order = readings.beacon_order()
-    same = np.diff(readings.beacons[order]) == 0
-    change = np.diff(readings.ranges[order])[same]
-    travel = np.diff(drive.travel_at(readings.times)[order])[same]
+    order = ranges.beacon_order()
+    same = np.diff(ranges.beacon[order]) == 0
+    change = np.diff(ranges.range[order])[same]
+    travel = np.diff(odometry.travel_at(ranges.time)[order])[same]
     # Noise changes its sign from one reading to the next. Motion does not.
     is_motion = len(change) > 50 and np.mean(change[1:] * change[:-1] > 0) > 0.55
     if is_motion and np.median(abs(change)) > 5 * np.median(travel):
         raise NotObservable(
             "the ranges change far faster than the odometry moves; check their units"
         )
-    if (np.bincount(readings.beacons) >= FEWEST_RANGES).sum() < 2:
+    if (np.bincount(ranges.beacon) >= FEWEST_RANGES).sum() < 2:
         raise NotObservable(f"it takes two beacons with {FEWEST_RANGES} ranges each; drive on")
 
 
-def require_room(drive: Path, local: Starts, prior: Prior) -> None:
-    """Refuse at once a drive that is too narrow for any range to tell one side from the other."""
-    centred = drive.xy - drive.xy.mean()
-    aligned = centred * np.exp(-0.5j * np.angle((centred**2).sum()))
-    if np.ptp(aligned.real) < 4 * local.roughness:
+def require_room(odometry: Trajectory, local: Initializer, prior: Prior) -> None:
+    """Refuse at once a path that is too narrow for any range to tell one side from the other."""
+    path = odometry.positions[:2]
+    width, length = np.ptp(principal_axes(path)[1].T @ path, axis=1)
+    if length < 4 * local.roughness:
         raise NotObservable(TOO_STILL)
-    if np.ptp(aligned.imag) < 1.5 * local.roughness and prior.known.sum() < 3:
+    if width < 1.5 * local.roughness and prior.known.sum() < 3:
         raise NotObservable(STRAIGHT)
 
 
-def require_agreement(fit: Fit, local: Starts) -> None:
+def explains_all(fit: Fit, local: Initializer) -> bool:
+    """Whether a fit is as good as the local regressions, so that no rival need be sought."""
+    estimate, noise = fit.estimate, fit.noise
+    errors = estimate.range_errors(noise)
+    outlier = errors[estimate.problem.ranges.beacon_order()] > OUTLIER**2
+    # Three in a row from one beacon are a blocked or moved beacon, or a stretch gone wrong.
+    in_a_row = (outlier[:-2] & outlier[1:-1] & outlier[2:]).mean() - 2 * outlier.mean() ** 3
+    plausible = local.ranges.plausible.sum() - len(estimate.problem.set_aside)
+    return bool(
+        noise.range < 1.15 * local.noise
+        and (errors < (OUTLIER + 1) ** 2).sum() > 0.95 * plausible
+        and in_a_row <= 0.001
+        and (estimate.motion_errors(noise) > MOTION_LOSS.scale).mean() < 1e-4
+    )
+
+
+def require_agreement(fit: Fit, local: Initializer) -> None:
     """Refuse a fit that is far worse than the ranges are rough, or that needs absurd scales."""
-    for scale in fit.estimate.parameters.values[[RANGE_SCALE, WHEEL_GAIN]]:
+    for scale in map(fit.estimate.parameters.scalar, (RANGE_SCALE, WHEEL_SCALE)):
         if not 1 / WORST_SCALE < scale < WORST_SCALE:
             raise NotObservable(
                 f"no map fits without scaling a sensor by {scale:.2f}; "
                 "check the units and any survey, and drive a loop"
             )
-    if fit.noise.range > 4 * local.roughness + 0.01 * fit.estimate.graph.typical_range:
+    if fit.noise.range > 4 * local.roughness + 0.01 * fit.estimate.problem.typical_range:
         raise NotObservable(
             f"no map fits: the best misses the ranges by {fit.noise.range:.3g} m, though their "
             f"noise is {local.roughness:.3g} m; check the units, the clocks, the beacon ids "

@@ -1,62 +1,79 @@
-"""Try the starts in turn until one fit leaves nothing to explain."""
+"""Proposals of other initial guesses, until a fit leaves nothing to explain."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 
 from spectral_slam_ros.errors import NotObservable
-from spectral_slam_ros.geometry.planar import Motion, square
-from spectral_slam_ros.progress import Progress
-from spectral_slam_ros.slam.batch.gauss_newton import Fit
-from spectral_slam_ros.slam.init.spectral import Start, Starts
-from spectral_slam_ros.slam.models.noise import OUTLIER, SLIP, range_cost
-from spectral_slam_ros.slam.selection.placement import TOO_STILL, Fitter
-from spectral_slam_ros.slam.selection.repair import repaired
+from spectral_slam_ros.progress import Progress, quiet
+from spectral_slam_ros.slam.batch.gauss_newton import Fit, optimize
+from spectral_slam_ros.slam.batch.problem import Problem
+from spectral_slam_ros.slam.batch.start import TOO_STILL, start_from
+from spectral_slam_ros.slam.init.guess import Guess
+from spectral_slam_ros.slam.init.spectral import Initializer
+from spectral_slam_ros.slam.models.losses import robust_deviation
+from spectral_slam_ros.slam.models.noise import Noise
+from spectral_slam_ros.slam.models.prior import Prior
+from spectral_slam_ros.slam.selection.calibration import freed_terms
+from spectral_slam_ros.slam.selection.observability import explains_all
+from spectral_slam_ros.slam.selection.placement import better_places
+from spectral_slam_ros.slam.selection.repair import relocalized_stretches
+from spectral_slam_ros.slam.selection.select import Ambiguity, Proposal, differences, select
+
+TWO_MAPS = "two different maps fit the ranges equally well; drive on, with more turns"
 
 
-def best_fit(
-    fitter: Fitter, starts: Iterable[Start], local: Starts, progress: Progress
-) -> tuple[Start, Fit]:
-    """Stop at a fit that is as good as the local fits were, or when two starts find one optimum."""
-    best: tuple[Start, Fit] | None = None
-    for start in starts:
-        progress(f"refining from {start.method}")
-        try:
-            fit = fitter.fit(start, start.noise or local.first_noise)
-            if second := repaired(fit):
-                refit = fitter.fit(second, fit.noise)
-                fit = refit if _better(refit, fit) else fit
-        except (NotObservable, np.linalg.LinAlgError):
-            continue
-        confirmed = best is not None and _same_optimum(fit, best[1])
-        if best is None or _better(fit, best[1]):
-            best = start, fit
-        if confirmed or explains_all(best[1], local):
-            break
-    if best is None:
+def search(
+    guesses: Iterable[Guess],
+    problem: Problem,
+    prior: Prior,
+    local: Initializer,
+    progress: Progress = quiet,
+) -> tuple[Guess, Fit, list[Ambiguity]]:
+    """The best guess and its fit. It stops at one that explains all, or that two guesses reach."""
+    tried: list[tuple[Guess, Fit]] = []
+
+    def fits() -> Iterator[Fit]:
+        for guess in guesses:
+            progress(f"refining from {guess.method}")
+            with suppress(NotObservable, np.linalg.LinAlgError):
+                fit = converge(guess, problem, prior, guess.noise or local.first_noise)
+                tried.append((guess, select(fit, [repairs])[0]))
+                yield tried[-1][1]
+
+    def restarts(best: Fit) -> Iterator[Proposal]:
+        while (
+            not explains_all(best, local) and not confirmed(best) and (rival := next(rivals, None))
+        ):
+            yield Proposal(lambda fit=rival: fit, doubt=TWO_MAPS)  # type: ignore[misc]
+
+    def confirmed(best: Fit) -> bool:
+        return any(fit is not best and differences(fit, best)[0] < 0.7 for _, fit in tried)
+
+    rivals = fits()
+    if not (first := next(rivals, None)):
         raise NotObservable(TOO_STILL)
-    return best
+    best, ambiguities = select(first, [restarts])
+    return next(guess for guess, fit in tried if fit is best), best, ambiguities
 
 
-def explains_all(fit: Fit, local: Starts) -> bool:
+def converge(guess: Guess, problem: Problem, prior: Prior, noise: Noise) -> Fit:
+    """The nearest optimum, with each beacon at its best place and the calibration that it needs."""
+    start = start_from(guess, problem, prior, noise)
+    coarse = guess.noise is None  # an earlier solve is near enough for the narrow loss
+    if coarse:
+        noise = replace(noise, range=max(noise.range, robust_deviation(start.ranges.residual)))
+    return select(optimize(start, noise, coarse), [better_places, freed_terms])[0]
+
+
+def resumed(fit: Fit) -> Guess:
     estimate = fit.estimate
-    ranges, odometry = estimate.squared_errors(fit.noise)
-    return bool(
-        fit.noise.range < 1.15 * local.noise
-        and (ranges < (OUTLIER + 1) ** 2).sum() > 0.95 * len(local.readings)
-        and estimate.misfits_in_a_row(fit.noise) <= 0.001 * len(ranges)
-        and (odometry > SLIP).mean() < 1e-4
-    )
+    return Guess("the last fit", estimate.trajectory, anchored=True, parameters=estimate.parameters)
 
 
-def _same_optimum(one: Fit, other: Fit) -> bool:
-    path, other_path = one.estimate.keys.xy, other.estimate.keys.xy
-    apart = square(Motion.fit(path, other_path)(path) - other_path).mean()
-    return bool(apart < min(one.noise.range, other.noise.range) ** 2)
-
-
-def _better(one: Fit, other: Fit) -> bool:
-    """Each is judged at both fits' noise levels, since a bad fit hides behind loose ones."""
-    costs = [sum(fit.estimate.cost(by.noise) for by in (one, other)) / 2 for fit in (one, other)]
-    extra = len(one.estimate.graph.readings) - len(other.estimate.graph.readings)
-    return bool(costs[0] < costs[1] + extra * range_cost(np.inf))
+def repairs(fit: Fit) -> Iterator[Proposal]:
+    if path := relocalized_stretches(fit):
+        guess, estimate = replace(resumed(fit), trajectory=path), fit.estimate
+        yield Proposal(lambda: converge(guess, estimate.problem, estimate.prior, fit.noise))

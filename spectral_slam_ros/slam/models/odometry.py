@@ -1,0 +1,141 @@
+"""Motion by odometry. The state is a position, in two dimensions or three, and a yaw.
+
+    p' = p + R(course) displacement / wheel_scale
+    yaw' = yaw + turn / turn_scale - gyro_bias * duration
+
+The course is the yaw, corrected in the same way up to the middle of the increment. It also allows
+for a heading that lags the translation, as when a base integrates with the step's first heading.
+"""
+
+from operator import add
+from typing import NamedTuple
+
+import numpy as np
+
+from spectral_slam_ros.arrays import Array, Numbers
+from spectral_slam_ros.geometry.trajectory import Trajectory
+from spectral_slam_ros.geometry.vectors import Vector, cos_sin, cross, dot, rotate
+from spectral_slam_ros.slam.data.odometry import Increment
+from spectral_slam_ros.slam.models.motion import Linearized
+from spectral_slam_ros.slam.models.noise import Noise
+from spectral_slam_ros.slam.models.parameters import Jacobian, Parameters, Term
+
+WHEEL_SCALE = Term("wheel_scale", default=1.0, deviation=0.1)  # reading over true distance
+TURN_SCALE = Term("turn_scale", default=1.0)  # likewise
+HEADING_LAG = Term("heading_lag", deviation=0.05)  # s
+GYRO_BIAS = Term("gyro_bias", deviation=0.015)  # rad/s
+
+
+class OdometryPrediction(NamedTuple):
+    state: list[Numbers]
+    step: list[Numbers]  # from the old position to the new
+    increment: Increment
+    course: tuple[Numbers, Numbers]  # its cosine and sine, over the wheel scale
+    wheel_scale: float
+    turn_scale: float
+    gyro_bias: float
+
+    @property
+    def rate(self) -> list[Numbers]:
+        x, y, *z = rotate(self.increment.velocity, *self.course)
+        return [x, y, *(part / self.wheel_scale for part in z), -self.gyro_bias]
+
+    def pullback(self, gradient: Vector) -> Jacobian:
+        *by_position, by_yaw = gradient
+        by_course, increment = cross(self.step, by_position), self.increment
+        by_turns = by_course * increment.mean_turn + by_yaw * increment.turn
+        terms: list[tuple[Term, Vector]] = [
+            (WHEEL_SCALE, [dot(by_position, self.step) * (-1 / self.wheel_scale)]),
+            (TURN_SCALE, [by_turns * (-1 / self.turn_scale**2)]),
+            (GYRO_BIAS, [-by_course * increment.mean_duration - by_yaw * increment.duration]),
+            (HEADING_LAG, [by_course * increment.mean_turn_rate]),
+        ]
+        return Jacobian([*by_position, by_yaw + by_course], terms)
+
+    def noise_axes(self) -> list[list[Numbers]]:
+        """Along the way, across it, up, and a turn about the middle of the step."""
+        x, y, *z = self.step
+        turn = [-y / 2, x / 2, *(0.0 for _ in z), 1.0]
+        return [*([*axis, 0.0] for axis in self.directions(1 / self.wheel_scale)), turn]
+
+    def directions(self, length: float) -> list[list[Numbers]]:
+        """Along the way, across it, and up."""
+        x, y, *z = self.step
+        x = x + 1e-100  # at rest, any direction will do
+        scale = length / (x * x + y * y) ** 0.5
+        x, y = x * scale, y * scale
+        return [[x, y, 0.0], [-y, x, 0.0], [0.0, 0.0, length]] if z else [[x, y], [-y, x]]
+
+
+class OdometryModel:
+    terms = (WHEEL_SCALE, TURN_SCALE, GYRO_BIAS, HEADING_LAG)
+    levels = ("step_per_metre", "step_per_radian", "turn_per_second", "turn_per_radian")
+
+    def states(self, trajectory: Trajectory) -> Array:
+        return np.vstack([trajectory.positions, trajectory.yaw])
+
+    def predict(
+        self, state: Vector, increment: Increment, parameters: Parameters
+    ) -> OdometryPrediction:
+        *position, yaw = state
+        wheel_scale, turn_scale, bias, lag = parameters.values[: len(self.terms)].tolist()
+        course = yaw + (1 / turn_scale - 1) * increment.mean_turn - bias * increment.mean_duration
+        cos, sin = cos_sin(course + lag * increment.mean_turn_rate)
+        cos, sin = cos / wheel_scale, sin / wheel_scale
+        step = rotate(increment.displacement, cos, sin)
+        if len(step) == 3:
+            step[2] = step[2] / wheel_scale
+        yaw = yaw + increment.turn / turn_scale - bias * increment.duration
+        state = [*map(add, position, step), yaw]
+        return OdometryPrediction(state, step, increment, (cos, sin), wheel_scale, turn_scale, bias)
+
+    def linearize(
+        self, state: Vector, following: Vector, increment: Increment, parameters: Parameters
+    ) -> list[Linearized]:
+        """Residuals are in the wheels' metres: in the map's, shrinking it would shrink them all."""
+        prediction = self.predict(state, increment, parameters)
+        error = [actual - p for actual, p in zip(following, prediction.state, strict=True)]
+        axes = [[*axis, 0.0] for axis in prediction.directions(prediction.wheel_scale)]
+        axes[1][-1] = -(dot(increment.displacement[:2], increment.displacement) ** 0.5) / 2
+        axes.append([*(0.0 for _ in prediction.step), 1.0])
+        # The axes turn and scale with the prediction. Differentiating the actual step, in place
+        # of the predicted one, accounts for that exactly.
+        step = [part + miss for part, miss in zip(prediction.step, error, strict=False)]
+        actual = prediction._replace(step=step)
+        rows = []
+        for axis in axes:
+            by_state, by_terms = actual.pullback([-part for part in axis])
+            rows.append(Linearized(dot(axis, error), Jacobian(by_state + axis, by_terms)))
+        return rows
+
+    def variances(self, increment: Increment, noise: Noise) -> list[list[Numbers]]:
+        turned, duration = abs(increment.turn), abs(increment.duration)
+        # The small share by time lets a standing robot be nudged, and keeps the variance positive.
+        driven = increment.distance + 0.1 * noise.range * duration
+        shifts = noise.step_per_metre**2 * driven, noise.step_per_radian**2 * turned
+        turns = noise.turn_per_second**2 * duration, noise.turn_per_radian**2 * turned
+        # A random walk in heading also bows the path sideways, by a twelfth of its variance.
+        displacement = increment.displacement
+        bow, up = dot(displacement, displacement) / 12, len(displacement) - 2
+        return [
+            *([shift, shift, *[shift] * up, 0.0] for shift in shifts),
+            *([0.0, turn * bow, *[0.0] * up, turn] for turn in turns),
+        ]
+
+    def level_bounds(self, range_noise: float, typical_range: float) -> tuple[Array, Array]:
+        units = np.array([typical_range**0.5, typical_range, 1, 1])
+        return 1e-3 * range_noise / typical_range * units, 0.5 * units
+
+
+ODOMETRY = OdometryModel()
+
+
+def debiased(odometry: Trajectory, gyro_bias: float) -> Trajectory:
+    turns = np.diff(odometry.yaw) - gyro_bias * np.diff(odometry.times)
+    return odometry.integrated(odometry.steps(), turns)
+
+
+def gyro_bias_between(odometry: Trajectory, estimate: Trajectory) -> float:
+    """The bias that explains how far the two headings drift apart."""
+    first, last = odometry.at(estimate.times[[0, -1]]).yaw - estimate.yaw[[0, -1]]
+    return float((last - first) / np.ptp(estimate.times))

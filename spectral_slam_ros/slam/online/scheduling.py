@@ -1,0 +1,57 @@
+"""The tracker's scheduling policy: when slow work is due, and which.
+
+Solves come each time the log has grown by half, so their total cost is linear in its length.
+"""
+
+from collections import Counter
+from enum import Enum, auto
+
+SETTLED = 600  # ranges that show the noise levels well
+
+
+class Task(Enum):
+    SOLVE = auto()
+    RELOCALIZE = auto()
+
+
+class Schedule:
+    def __init__(self, localize: bool) -> None:
+        self._localize = localize
+        self._fresh, self._interval = 0, 16  # ranges since the last job, and until the next
+        self._failures = 0
+        self._requested = False
+        # Ranges that a solve could use to place, settle or move their beacon: since the last
+        # job, and in all.
+        self._pending: Counter[int] = Counter()
+        self._unsettled: Counter[int] = Counter()
+
+    def count(self, beacon: int, unsettled: bool) -> None:
+        """A range has joined the history."""
+        self._fresh += 1
+        if unsettled and not self._localize:
+            self._pending[beacon] += 1
+            self._unsettled[beacon] += 1
+            # A beacon that never settles asks ever more rarely.
+            self._requested |= self._pending[beacon] >= max(6, self._unsettled[beacon] // 5)
+
+    def request_solve(self) -> None:
+        self._requested = True
+
+    def due(self, fixed: bool, searching: bool, history_full: bool) -> Task | None:
+        """The task to start now, if any. `searching` is for a robot that is not found in a map."""
+        urgent = (searching or (fixed and self._requested)) and self._fresh >= 4
+        if not (urgent or self._fresh >= self._interval or history_full):
+            return None
+        self._fresh, self._requested = 0, False
+        self._pending.clear()
+        # A solve can find the robot by new or moved beacons, but slowly: exponential back-off.
+        solves_turn = self._failures >= 8 and self._failures.bit_count() == 1 and not self._localize
+        return Task.RELOCALIZE if searching and not solves_turn else Task.SOLVE
+
+    def finished(self, succeeded: bool, fixed: bool, ranges: int, knows_noise: bool) -> None:
+        """A task has ended, with so many ranges in the history."""
+        self._failures = 0 if succeeded else self._failures + 1
+        if not fixed:
+            self._interval = min(max(ranges // 8, 4), 200)
+        else:  # a map brings noise levels that a short log would only spoil
+            self._interval = max(ranges // 2, SETTLED - ranges if knows_noise else 0, 50)
