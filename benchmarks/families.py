@@ -63,8 +63,8 @@ def measure(world: World, seed: int) -> tuple[float, float, float, float]:
 def peer_error(world: World, seed: int) -> float:
     log, truth = simulate(world, seed)
     step, turn = np.array([world.step_noise, world.turn_noise]) * np.sqrt(10 / world.odometry_rate)
-    poses, _ = gtsam_peer.batch(log, gtsam_peer.Sigmas((step, step, turn), world.range_noise))()
-    return position_error(log.odometry_times, poses, truth) / _size(world)
+    estimate = gtsam_peer.batch(log, gtsam_peer.Sigmas(step, turn, world.range_noise))
+    return position_error(estimate.times, estimate.poses, truth) / _size(world)
 
 
 def _size(world: World) -> float:

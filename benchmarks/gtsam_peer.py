@@ -1,101 +1,181 @@
-"""GTSAM as an engineer would set it up: a pose for each odometry stamp, and Huber ranges.
+"""GTSAM on as many keyframes as we use: compounded odometry between them, and Huber ranges.
 
 It starts from dead reckoning and multilaterated beacons. Unlike us, it is told the noise levels.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import pairwise
 from time import perf_counter
+from typing import NamedTuple
 
 import gtsam
 import numpy as np
-from gtsam.symbol_shorthand import L, X
+from gtsam import Pose2, noiseModel
+from gtsam.symbol_shorthand import L
 
 from spectral_slam_ros import RangeLog
 from spectral_slam_ros.arrays import Array
 
+RANGES_PER_KEYFRAME = 10
+MIN_KEYFRAMES = 30
+
 
 @dataclass(frozen=True)
 class Sigmas:
-    odometry: tuple[float, float, float]  # of one step
+    step: float  # of one odometry step, on each axis
+    turn: float  # likewise
     range: float
 
 
+class Estimate(NamedTuple):
+    times: Array
+    poses: Array
+    optimizer_seconds: float
+
+
+def batch(log: RangeLog, sigmas: Sigmas) -> Estimate:
+    """Levenberg-Marquardt. Each pose blends the dead reckoning from the keyframes either side."""
+    problem = Problem(log, sigmas)
+    times, keyframes = log.odometry_times, problem.keyframes
+    graph, guess = problem.up_to(len(keyframes) - 1)
+    started = perf_counter()
+    result = optimize(graph, guess)
+    seconds = perf_counter() - started
+
+    solved = gtsam.utilities.extractPose2(result)
+    place = np.interp(times, times[keyframes], np.arange(len(keyframes)))
+    before = np.minimum(place.astype(int), len(keyframes) - 2)
+    forward, backward = (
+        compose(solved[k], between(log.odometry[keyframes[k]], log.odometry))
+        for k in (before, before + 1)
+    )
+    gap = (place - before)[:, None] * between(forward, backward)
+    return Estimate(times, compose(forward, gap), seconds)
+
+
+def incremental(log: RangeLog, sigmas: Sigmas) -> Estimate:
+    """iSAM2, updated at each keyframe after a batch solve of the first tenth.
+
+    Each pose is dead-reckoned from the latest keyframe, as that was estimated on its arrival.
+    Every beacon must be heard in the first tenth.
+    """
+    problem = Problem(log, sigmas)
+    keyframes = problem.keyframes
+    first = len(keyframes) // 10
+    graph, guess = problem.up_to(first)
+    params = gtsam.ISAM2Params()
+    params.setRelinearizeThreshold(1.0)  # to relinearize a beacon is to redo the whole tree
+    isam = gtsam.ISAM2(params)
+    started = perf_counter()
+    isam.update(graph, optimize(graph, guess))
+    latest = [isam.calculateEstimatePose2(first)]
+    seconds = perf_counter() - started
+    for k in range(first + 1, len(keyframes)):
+        graph, guess = gtsam.NonlinearFactorGraph(), gtsam.Values()
+        for factor in problem.arriving(k):
+            graph.add(factor)
+        guess.insert(k, latest[-1].compose(problem.odometry[k].measured()))
+        started = perf_counter()
+        isam.update(graph, guess)
+        latest.append(isam.calculateEstimatePose2(k))
+        seconds += perf_counter() - started
+
+    solved = np.array([(pose.x(), pose.y(), pose.theta()) for pose in latest])
+    stamps = np.arange(keyframes[first], len(log.odometry))
+    last = np.searchsorted(keyframes, stamps, "right") - 1
+    since = between(log.odometry[keyframes[last]], log.odometry[stamps])
+    return Estimate(log.odometry_times[stamps], compose(solved[last - first], since), seconds)
+
+
 class Problem:
+    """The factors. Keyframe k has the key k, and each range hangs from its nearest keyframe."""
+
     def __init__(self, log: RangeLog, sigmas: Sigmas) -> None:
         self.log = log
-        self.poses = [gtsam.Pose2(*pose) for pose in log.odometry]
-        times, models = log.odometry_times, gtsam.noiseModel
-        self.at = np.searchsorted((times[1:] + times[:-1]) / 2, log.range_times).tolist()
-        odometry = models.Diagonal.Sigmas(np.array(sigmas.odometry))
-        huber = models.Robust.Create(
-            models.mEstimator.Huber.Create(1.345), models.Isotropic.Sigma(1, sigmas.range)
+        self.keyframes = choose_keyframes(log)
+        self.poses = log.odometry[self.keyframes]
+        times = log.odometry_times[self.keyframes]
+
+        motions = between(self.poses[:-1], self.poses[1:]).tolist()
+        covariances = compound(log.odometry, self.keyframes, sigmas)
+        anchor = noiseModel.Isotropic.Sigma(3, sigmas.step)
+        self.odometry = [gtsam.PriorFactorPose2(0, Pose2(*self.poses[0]), anchor)] + [
+            gtsam.BetweenFactorPose2(k, k + 1, Pose2(*motion), noiseModel.Gaussian.Covariance(cov))
+            for k, (motion, cov) in enumerate(zip(motions, covariances, strict=True))
+        ]
+
+        x, y = (np.interp(log.range_times, log.odometry_times, axis) for axis in log.odometry.T[:2])
+        self.tags = np.column_stack([x, y, np.zeros(len(x))])
+        nearest = np.searchsorted((times[1:] + times[:-1]) / 2, log.range_times)
+        offsets = between(self.poses[nearest], self.tags)
+        huber = noiseModel.Robust.Create(
+            noiseModel.mEstimator.Huber.Create(1.345), noiseModel.Isotropic.Sigma(1, sigmas.range)
         )
-        self.anchor = gtsam.PriorFactorPose2(X(0), self.poses[0], models.Isotropic.Sigma(3, 1e-3))
-        self.steps = [
-            gtsam.BetweenFactorPose2(X(k), X(k + 1), one.between(two), odometry)
-            for k, (one, two) in enumerate(pairwise(self.poses))
-        ]
+        columns = nearest, L(0) + log.beacons, log.ranges, offsets
         self.ranges = [
-            gtsam.RangeFactor2D(X(k), L(beacon), distance, huber)
-            for k, beacon, distance in zip(
-                self.at, log.beacons.tolist(), log.ranges.tolist(), strict=True
-            )
+            gtsam.RangeFactorWithTransform2D(k, beacon, distance, huber, Pose2(*offset))
+            for k, beacon, distance, offset in zip(*(c.tolist() for c in columns), strict=True)
         ]
+        self.heard = np.searchsorted(log.range_times, times, "right")  # by each keyframe's time
 
-    def start(self, poses: int, ranges: int) -> tuple[gtsam.NonlinearFactorGraph, gtsam.Values]:
-        """The graph of the first so many poses and ranges, and its first guess."""
-        graph = gtsam.NonlinearFactorGraph()
-        values = gtsam.Values()
-        log = self.log
-        for factor in [self.anchor, *self.steps[: poses - 1], *self.ranges[:ranges]]:
+    def arriving(self, k: int) -> list[gtsam.NonlinearFactor]:
+        """The factors that are new at keyframe k."""
+        return [self.odometry[k], *self.ranges[self.heard[k - 1] : self.heard[k]]]
+
+    def up_to(self, k: int) -> tuple[gtsam.NonlinearFactorGraph, gtsam.Values]:
+        """The graph as it stands at keyframe k, and its first guess."""
+        graph, guess = gtsam.NonlinearFactorGraph(), gtsam.Values()
+        for factor in self.odometry[: k + 1] + self.ranges[: self.heard[k]]:
             graph.add(factor)
-        for k, pose in enumerate(self.poses[:poses]):
-            values.insert(X(k), pose)
-        for beacon in np.unique(log.beacons[:ranges]).tolist():
-            own = np.flatnonzero(log.beacons[:ranges] == beacon)
-            xy = log.odometry[np.take(self.at, own), :2]
-            terms = np.column_stack([-2 * xy, np.ones(len(xy))])
-            lifted = log.ranges[own] ** 2 - (xy**2).sum(axis=1)
-            values.insert(L(beacon), np.linalg.lstsq(terms, lifted, rcond=None)[0][:2])
-        return graph, values
+        for key, pose in enumerate(self.poses[: k + 1].tolist()):
+            guess.insert(key, Pose2(*pose))
+        beacons = self.log.beacons[: self.heard[k]]
+        for beacon in np.unique(beacons).tolist():
+            own = np.flatnonzero(beacons == beacon)
+            guess.insert(L(beacon), multilaterate(self.tags[own, :2], self.log.ranges[own]))
+        return graph, guess
 
 
-def batch(log: RangeLog, sigmas: Sigmas) -> Callable[[], tuple[Array, float]]:
-    """A run of Levenberg-Marquardt that gives the poses, and the time of `optimize()` alone."""
-    graph, values = Problem(log, sigmas).start(len(log.odometry), len(log.ranges))
-
-    def run() -> tuple[Array, float]:
-        optimizer = gtsam.LevenbergMarquardtOptimizer(graph, values)
-        started = perf_counter()
-        result = optimizer.optimize()
-        seconds = perf_counter() - started
-        return gtsam.utilities.extractPose2(result), seconds
-
-    return run
+def optimize(graph: gtsam.NonlinearFactorGraph, guess: gtsam.Values) -> gtsam.Values:
+    params = gtsam.LevenbergMarquardtParams()
+    params.setOrdering(gtsam.Ordering.NaturalNonlinearFactorGraph(graph))  # the chain, then beacons
+    params.setRelativeErrorTol(1e-3)  # the default's further steps gain nothing
+    return gtsam.LevenbergMarquardtOptimizer(graph, guess, params).optimize()
 
 
-def incremental(log: RangeLog, sigmas: Sigmas) -> tuple[Array, Array, float]:
-    """iSAM2, updated at every range after the first tenth: stamps, poses, and time spent in it."""
-    problem, first = Problem(log, sigmas), len(log.ranges) // 10
-    known = problem.at[first]
-    graph, values = problem.start(known + 1, first + 1)
-    isam = gtsam.ISAM2()
-    isam.update(graph, gtsam.LevenbergMarquardtOptimizer(graph, values).optimize())
-    pose = isam.calculateEstimatePose2(X(known))
-    poses = []
-    seconds = 0.0
-    for k, reading in zip(problem.at[first + 1 :], problem.ranges[first + 1 :], strict=True):
-        graph, values = gtsam.NonlinearFactorGraph(), gtsam.Values()
-        for step in range(known, k):
-            pose = pose.compose(problem.steps[step].measured())
-            graph.add(problem.steps[step])
-            values.insert(X(step + 1), pose)
-        graph.add(reading)
-        started = perf_counter()
-        isam.update(graph, values)
-        pose, known = isam.calculateEstimatePose2(X(k)), k
-        seconds += perf_counter() - started
-        poses.append((pose.x(), pose.y(), pose.theta()))
-    return log.odometry_times[problem.at[first + 1 :]], np.array(poses), seconds
+def choose_keyframes(log: RangeLog) -> Array:
+    """Indices of odometry stamps, spread as ours are: half by range count and half by distance."""
+    count = min(max(len(log.ranges) // RANGES_PER_KEYFRAME, MIN_KEYFRAMES), len(log.odometry))
+    travel = np.append(0, np.cumsum(np.hypot(*np.diff(log.odometry[:, :2], axis=0).T)))
+    heard = np.searchsorted(log.range_times, log.odometry_times)
+    progress = heard / len(log.ranges) + travel / travel[-1]
+    picks = np.searchsorted(progress, np.linspace(0, progress[-1], count)[1:-1])
+    return np.unique([0, *picks, len(progress) - 1])
+
+
+def compound(odometry: Array, keyframes: Array, sigmas: Sigmas) -> Array:
+    """The covariance of each motion between keyframes, in the frame of its end: (K - 1, 3, 3)."""
+    ends = np.repeat(keyframes[1:], np.diff(keyframes))
+    x, y, _ = between(odometry[ends], odometry[1:]).T
+    swing = sigmas.turn * np.column_stack([y, -x, np.ones(len(x))])  # of the end, by a step's turn
+    steps = swing[:, :, None] * swing[:, None, :] + np.diag([sigmas.step**2, sigmas.step**2, 0])
+    return np.add.reduceat(steps, keyframes[:-1])
+
+
+def multilaterate(places: Array, ranges: Array) -> Array:
+    terms = np.column_stack([-2 * places, np.ones(len(places))])
+    return np.linalg.lstsq(terms, ranges**2 - (places**2).sum(axis=1), rcond=None)[0][:2]
+
+
+def between(a: Array, b: Array) -> Array:
+    """`Pose2.between`, on rows of x, y, yaw."""
+    x, y, yaw = (b - a).T
+    cos, sin = np.cos(a[:, 2]), np.sin(a[:, 2])
+    wrapped = (yaw + np.pi) % (2 * np.pi) - np.pi
+    return np.column_stack([cos * x + sin * y, cos * y - sin * x, wrapped])
+
+
+def compose(a: Array, b: Array) -> Array:
+    """`Pose2.compose`, likewise."""
+    x, y, yaw = b.T
+    cos, sin = np.cos(a[:, 2]), np.sin(a[:, 2])
+    return a + np.column_stack([cos * x - sin * y, sin * x + cos * y, yaw])

@@ -12,8 +12,9 @@ def gtsam(method: str) -> float:
     from benchmarks.gtsam_peer import Sigmas, batch, incremental
 
     log = api.read_log("tables")
-    sigmas = Sigmas((SITE.step_noise, SITE.step_noise, SITE.turn_noise), SITE.range_noise)
-    return (batch(log, sigmas)() if method == "batch" else incremental(log, sigmas))[-1]
+    sigmas = Sigmas(SITE.step_noise, SITE.turn_noise, SITE.range_noise)
+    estimate = batch if method == "batch" else incremental
+    return estimate(log, sigmas).optimizer_seconds
 
 
 def sarsop() -> float:
