@@ -7,15 +7,7 @@ import numpy as np
 
 from benchmarks import gtsam_peer
 from benchmarks.common import header, row
-from spectral_slam_ros import (
-    NotObservable,
-    SlamSettings,
-    World,
-    position_error,
-    simulate,
-    solve,
-    track,
-)
+from spectral_slam_ros import NotObservable, World, position_error, simulate, solve, track
 from spectral_slam_ros.sim.beacons import FAMILIES
 from spectral_slam_ros.slam.scoring import beacons_covered, poses_covered
 
@@ -46,11 +38,10 @@ def run(options: Namespace) -> None:
 def measure(world: World, seed: int) -> tuple[float, float, float, float]:
     """Errors, in the metres of the plain site, and coverage. A refusal counts as a failure."""
     log, truth = simulate(world, seed)
-    settings = SlamSettings(scale_from="wheels" if world.wheel_scale == 1 else "ranges")
     errors, covered = [], []
     for method, coverage in ((solve, beacons_covered), (track, poses_covered)):
         try:
-            solution = method(log, settings)
+            solution = method(log)
         except NotObservable:
             errors.append(np.inf)
             covered.append(np.nan)
