@@ -7,15 +7,7 @@ import numpy as np
 
 from benchmarks import gtsam_peer
 from benchmarks.common import header, row
-from spectral_slam_ros import (
-    NotObservable,
-    SlamSettings,
-    World,
-    position_error,
-    simulate,
-    solve,
-    track,
-)
+from spectral_slam_ros import NotObservable, World, position_error, simulate, solve, track
 from spectral_slam_ros.sim.beacons import FAMILIES
 from spectral_slam_ros.slam.data.scoring import beacons_covered, poses_covered
 
@@ -46,11 +38,10 @@ def run(options: Namespace) -> None:
 def measure(world: World, seed: int) -> tuple[float, float, float, float]:
     """Errors, in the metres of the plain site, and coverage. A refusal counts as a failure."""
     log, truth = simulate(world, seed)
-    settings = SlamSettings(scale_from="wheels" if world.wheel_scale == 1 else "ranges")
     errors, covered = [], []
     for method, coverage in ((solve, beacons_covered), (track, poses_covered)):
         try:
-            solution = method(log, settings)
+            solution = method(log)
         except NotObservable:
             errors.append(np.inf)
             covered.append(np.nan)
@@ -63,8 +54,8 @@ def measure(world: World, seed: int) -> tuple[float, float, float, float]:
 def peer_error(world: World, seed: int) -> float:
     log, truth = simulate(world, seed)
     step, turn = np.array([world.step_noise, world.turn_noise]) * np.sqrt(10 / world.odometry_rate)
-    poses, _ = gtsam_peer.batch(log, gtsam_peer.Sigmas((step, step, turn), world.range_noise))()
-    return position_error(log.odometry_times, poses, truth) / _size(world)
+    estimate = gtsam_peer.batch(log, gtsam_peer.Sigmas(step, turn, world.range_noise))
+    return position_error(estimate.times, estimate.poses, truth) / _size(world)
 
 
 def _size(world: World) -> float:
