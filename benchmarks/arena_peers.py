@@ -1,17 +1,22 @@
 """Other ways to drive in the arena."""
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy import sparse
 
 from spectral_slam_ros import Experience
 from spectral_slam_ros.arrays import Array
 from spectral_slam_ros.linalg.regression import moment, ridged
+from spectral_slam_ros.planning.detours import Detours
 from spectral_slam_ros.psr.feature_maps import Fourier, Projection, window
+from spectral_slam_ros.psr.model import Manoeuvres
 from spectral_slam_ros.sim.arena import ACTIONS, TURN_NOISE, Arena, is_goal
 from spectral_slam_ros.sim.arena_settings import RADIUS, ArenaSettings
 from spectral_slam_ros.sim.arena_trials import Driver
 
 HEADINGS = 72
+FRAMES = 3  # that fitted Q stacks
 
 
 def at_random(arena: Arena, *_: object) -> Array:
@@ -60,12 +65,15 @@ def true_pose(settings: ArenaSettings) -> Driver:
     )
 
 
-def fitted_q(experience: Experience, frames: int = 3) -> Driver:
-    """Fitted Q-iteration, linear in random Fourier features of the last few frames."""
+def fitted_q(experience: Experience) -> Callable[[Array], Array]:
+    """Fitted Q-iteration, linear in random Fourier features of the last few frames.
+
+    The result maps frame stacks (n, FRAMES, H, W, 3), oldest first, to action values (n, A).
+    """
     rng = np.random.default_rng(0)
     pixels = experience.observations.reshape(len(experience), -1)
     principal = Projection.principal(pixels, 24, rng)
-    past = window(principal(pixels), experience, range(1 - frames, 1))
+    past = window(principal(pixels), experience, range(1 - FRAMES, 1))
     fourier = Fourier.fit(past, 400, rng)
     features = fourier(past)
     steps = np.flatnonzero(experience.age > 0)
@@ -81,11 +89,31 @@ def fitted_q(experience: Experience, frames: int = 3) -> Driver:
         weights = np.column_stack(
             [solver @ targets[part] for solver, part in zip(solvers, parts, strict=True)]
         )
-    seen: list[Array] = []
 
-    def drive(_: Arena, actions: Array | None, images: Array, __: Array) -> Array:
-        now = principal(images.reshape(len(images), -1))
-        seen[:] = [now] * frames if actions is None else [*seen[1:], now]
-        return np.argmax(fourier(np.hstack(seen)) @ weights, axis=1)
+    def q_values(stacks: Array) -> Array:
+        components = [principal(stacks[:, k].reshape(len(stacks), -1)) for k in range(FRAMES)]
+        return fourier(np.hstack(components)) @ weights
+
+    return q_values
+
+
+def by_q_values(
+    q_values: Callable[[Array], Array], recovery_actions: Manoeuvres | None = None
+) -> Driver:
+    """Greedy in Q. With `recovery_actions`, it has our agent's recovery behaviour, on max Q."""
+    stack: list[Array] = []
+    recovery: Detours | None = None
+
+    def drive(_: Arena, actions: Array | None, images: Array, rewards: Array) -> Array:
+        nonlocal recovery
+        stack[:] = [images] * FRAMES if actions is None else [*stack[1:], images]
+        if actions is None and recovery_actions:
+            recovery = Detours(recovery_actions, len(images))
+        values = q_values(np.stack(stack, axis=1))
+        greedy = np.argmax(values, axis=1)
+        if not recovery:
+            return greedy
+        recovery.observe(values.max(axis=1), rewards)
+        return recovery.overrule(greedy)
 
     return drive

@@ -11,12 +11,13 @@ from spectral_slam_ros.planning.planner import Policy
 
 
 class Agents:
-    """Many copies of an agent, stepped together."""
+    """A batch of agents that share a policy. With `recovery=False` they are purely greedy."""
 
-    def __init__(self, policy: Policy, copies: int) -> None:
+    def __init__(self, policy: Policy, copies: int, recovery: bool = True) -> None:
         self.policy, model = policy, policy.model
         self.states = np.tile(model.start(), (copies, 1))
-        self._detours = Detours(model.manoeuvres, copies) if model.manoeuvres else None
+        actions = model.manoeuvres if recovery else None
+        self._detours = Detours(actions, copies) if actions else None
 
     def observe(self, actions: Array, observations: Array, rewards: Array) -> None:
         model = self.policy.model

@@ -15,13 +15,13 @@ STAND = 3
 Driver = Callable[[Arena, Array | None, Array, Array], Array]
 
 
-def by_policy(policy: Policy) -> Driver:
+def by_policy(policy: Policy, recovery: bool = True) -> Driver:
     """An agent for each robot. Its first frame counts as following a step of standing still."""
     agents: list[Agents] = []
 
     def drive(_: Arena, actions: Array | None, images: Array, rewards: Array) -> Array:
         if actions is None:
-            agents[:] = [Agents(policy, len(images))]
+            agents[:] = [Agents(policy, len(images), recovery)]
             actions = np.full(len(images), STAND)
         agents[0].observe(actions, images, rewards)
         return agents[0].act()
