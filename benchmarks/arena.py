@@ -69,7 +69,7 @@ def measure(layout: ArenaSettings, seed: int) -> dict[tuple[str, bool], tuple[Ar
     model = ours("Ours, from 10,000 episodes", episodes).model
     if layout in (DEFAULT, THESIS_COST):
         q_values, seconds = timed(lambda: arena_peers.fitted_q(episodes))
-        for actions in (None, model.manoeuvres):
+        for actions in (None, model.recovery_actions):
             driver = arena_peers.by_q_values(q_values, actions)
             evaluate("Fitted Q on three frames", bool(actions), driver, seconds)
         recipe, seconds = timed(lambda: plan(learn(episodes, LearnSettings(features="centres"))))

@@ -8,9 +8,9 @@ from scipy import sparse
 from spectral_slam_ros import Experience
 from spectral_slam_ros.arrays import Array
 from spectral_slam_ros.linalg.regression import moment, ridged
-from spectral_slam_ros.planning.detours import Detours
+from spectral_slam_ros.planning.recovery import RecoveryBehaviour
 from spectral_slam_ros.psr.feature_maps import Fourier, Projection, window
-from spectral_slam_ros.psr.model import Manoeuvres
+from spectral_slam_ros.psr.model import RecoveryActions
 from spectral_slam_ros.sim.arena import ACTIONS, TURN_NOISE, Arena, is_goal
 from spectral_slam_ros.sim.arena_settings import RADIUS, ArenaSettings
 from spectral_slam_ros.sim.arena_trials import Driver
@@ -35,7 +35,7 @@ def true_pose(settings: ArenaSettings) -> Driver:
     free = arena.is_free(xy)
     goal = is_goal(arena.surfaces(xy, yaw))
 
-    def spread(at: Array, heading: Array) -> sparse.csr_matrix:
+    def interpolation(at: Array, heading: Array) -> sparse.csr_matrix:
         """Interpolation weights over the free grid poses."""
         position = np.stack([at.real, at.imag, heading / cell])[..., None]
         corners = np.floor(position).astype(int) + np.indices((2, 2, 2)).reshape(3, 1, 8)
@@ -52,8 +52,10 @@ def true_pose(settings: ArenaSettings) -> Driver:
         for distance, turn in ACTIONS:
             total = 0
             for share, noise in ((1 / 6, -(3**0.5)), (2 / 3, 0), (1 / 6, 3**0.5)):
-                turned = heading + turn + noise * TURN_NOISE
-                total += share * spread(arena.driven(at, distance * np.exp(1j * turned))[0], turned)
+                transformed = heading + turn + noise * TURN_NOISE
+                total += share * interpolation(
+                    arena.driven(at, distance * np.exp(1j * transformed))[0], transformed
+                )
             result.append(total)
         return result
 
@@ -76,7 +78,7 @@ def fitted_q(experience: Experience) -> Callable[[Array], Array]:
     past = window(principal(pixels), experience, range(1 - FRAMES, 1))
     fourier = Fourier.fit(past, 400, rng)
     features = fourier(past)
-    steps = np.flatnonzero(experience.age > 0)
+    steps = np.flatnonzero(experience.timestep > 0)
     parts = [steps[experience.actions[steps] == action] for action in range(len(ACTIONS))]
     solvers = [
         np.linalg.solve(ridged(moment(x, x), 1e-3), x.T / len(x)).astype(np.float32)
@@ -98,22 +100,22 @@ def fitted_q(experience: Experience) -> Callable[[Array], Array]:
 
 
 def by_q_values(
-    q_values: Callable[[Array], Array], recovery_actions: Manoeuvres | None = None
+    q_values: Callable[[Array], Array], recovery_actions: RecoveryActions | None = None
 ) -> Driver:
     """Greedy in Q. With `recovery_actions`, it has our agent's recovery behaviour, on max Q."""
     stack: list[Array] = []
-    recovery: Detours | None = None
+    recovery: RecoveryBehaviour | None = None
 
     def drive(_: Arena, actions: Array | None, images: Array, rewards: Array) -> Array:
         nonlocal recovery
         stack[:] = [images] * FRAMES if actions is None else [*stack[1:], images]
         if actions is None and recovery_actions:
-            recovery = Detours(recovery_actions, len(images))
+            recovery = RecoveryBehaviour(recovery_actions, len(images))
         values = q_values(np.stack(stack, axis=1))
         greedy = np.argmax(values, axis=1)
         if not recovery:
             return greedy
         recovery.observe(values.max(axis=1), rewards)
-        return recovery.overrule(greedy)
+        return recovery.override(greedy)
 
     return drive

@@ -26,7 +26,7 @@ def measure(path: Path, seed: int) -> list[float]:
     pomdp = read_pomdp(path)
     optimum = true_return(pomdp, plan(pomdp.model()), seed=seed)[0]
     experience = random_experience(pomdp, 200_000, seed=seed)
-    show = noisy_pictures(pomdp.sensors.shape[2], seed)
+    show = noisy_pictures(pomdp.emissions.shape[2], seed)
     spectral = learn(experience, LearnSettings(polish=False))
     default, seconds = timed(lambda: learn(experience))
     shares = [

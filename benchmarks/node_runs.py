@@ -59,7 +59,7 @@ def learn(folder: Path, file: str, kind: str) -> Cost:
         commands, rewards, sensor = _connected(ros, kinds)
         for step, seen in enumerate(experience.observations):
             command, action, stamp = Twist(), experience.actions[step], (step + 1) / 2
-            speeds = velocities[action] if experience.choices else (0, action[0])
+            speeds = velocities[action] if experience.action_count else (0, action[0])
             command.linear.x, command.angular.z = map(float, speeds)
             commands.publish(command)
             rewards.publish(Float64(data=experience.rewards.item(step)))

@@ -24,7 +24,7 @@ _HOMES = {
     "OnlineLearner": "psr.online",
     "RobotSettings": "psr.settings",
     "ValueSettings": "planning.settings",
-    "estimate_values": "planning.valuation",
+    "estimate_values": "planning.policy_evaluation",
     "learn": "psr.learning",
     "load_agent": "formats.archive",
     "load_model": "formats.archive",

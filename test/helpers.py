@@ -112,7 +112,11 @@ def sampled(model, steps, episodes=1, seed=0, chances=None):
     rng, states = np.random.default_rng(seed), np.tile(model.start(), (episodes, 1))
     rows, seen, each = [], np.zeros(episodes, int), np.arange(episodes)
     for _ in range(steps):
-        policy = chances(seen) if chances else np.full((episodes, model.choices), 1 / model.choices)
+        policy = (
+            chances(seen)
+            if chances
+            else np.full((episodes, model.action_count), 1 / model.action_count)
+        )
         actions = draw(policy, rng)
         seen = draw(model.expect(states, actions), rng)
         states = model.update(states, actions, seen)

@@ -15,7 +15,7 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(options: Namespace) -> None:
     from spectral_slam_ros.formats.npz import save_array
-    from spectral_slam_ros.planning.valuation import estimate_values
+    from spectral_slam_ros.planning.policy_evaluation import estimate_values
 
     values = estimate_values(recording_from(options)[0], settings_from(options, ValueSettings))
     save_array(options.output, values)

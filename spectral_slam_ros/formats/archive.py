@@ -13,14 +13,14 @@ from spectral_slam_ros.formats.files import blaming, write_bytes
 from spectral_slam_ros.formats.npz import read_arrays
 from spectral_slam_ros.formats.pomdp import read_pomdp
 from spectral_slam_ros.planning.agent import Agent
-from spectral_slam_ros.planning.backup import Vectors
+from spectral_slam_ros.planning.backup import AlphaVectors
 from spectral_slam_ros.planning.planner import Policy
 from spectral_slam_ros.psr.learning import model_class
 from spectral_slam_ros.psr.model import Plannable, Predictor
-from spectral_slam_ros.psr.packing import from_arrays, to_arrays
+from spectral_slam_ros.psr.serialization import from_arrays, to_arrays
 
 FORMAT = 1
-POLICY_PARTS = {"vectors": Vectors, "discount": float, "ending": str}
+POLICY_PARTS = {"vectors": AlphaVectors, "discount": float, "ending": str}
 
 
 def model_bytes(model: Predictor, **more: Array) -> bytes:
@@ -68,7 +68,7 @@ def load_policy(path: str | Path) -> Policy:
                 from_arrays(kind, arrays, f"policy/{name}") for name, kind in POLICY_PARTS.items()
             )
             policy = Policy(model, *parts)
-            model.checked(policy.vectors.actions[np.arange(len(policy.vectors.weights))])
+            model.validate_actions(policy.vectors.actions[np.arange(len(policy.vectors.weights))])
             policy.value()
     return policy
 
@@ -85,7 +85,7 @@ def _model(arrays: Mapping[str, Array]) -> Predictor:
         raise InputError(f"this version reads models of format {FORMAT}, not {arrays['format']}")
     with _damage():
         model: Predictor = from_arrays(model_class(str(arrays["kind"])), arrays, "model")
-        model.rehearse()
+        model.self_check()
     return model
 
 

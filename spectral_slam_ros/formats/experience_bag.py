@@ -10,13 +10,13 @@ from spectral_slam_ros.formats.messages import stamp_of
 from spectral_slam_ros.psr.experience import Experience
 from spectral_slam_ros.psr.robot import Robot
 from spectral_slam_ros.psr.settings import RobotSettings
-from spectral_slam_ros.psr.steps import StepCutter, experience_of
+from spectral_slam_ros.psr.steps import StepSegmenter, experience_of
 
 
 def read(path: Path, settings: RobotSettings, image_size: int) -> tuple[Experience, Robot]:
     observer = sensors.Observer(settings, image_size)
     robot = Robot.of(settings, observer.goal())
-    cutter, dropped = StepCutter(settings.step_period), Counter[str]()
+    segmenter, dropped = StepSegmenter(settings.step_period), Counter[str]()
     wanted = {full_name(topic): sensors.FLAG for topic in sensors.COLLISION_TOPICS}
     wanted[full_name(settings.reward_topic)] = sensors.REWARD
     with opened(path) as bag:
@@ -31,15 +31,15 @@ def read(path: Path, settings: RobotSettings, image_size: int) -> tuple[Experien
         for topic, received, message in bag.messages({seen, commands, *outcomes}, dropped):
             try:
                 if topic == seen:
-                    cutter.add_frame(received, stamp_of(message) or received, observer(message))
+                    segmenter.add_frame(received, stamp_of(message) or received, observer(message))
                 elif topic == commands:
-                    cutter.add_command(*sensors.velocity(message))
+                    segmenter.add_command(*sensors.velocity(message))
                 elif bag.topics[topic] == sensors.REWARD:
-                    cutter.add_outcome(received, reward=message.data)
+                    segmenter.add_outcome(received, reward=message.data)
                 else:
-                    cutter.add_outcome(received, blocked=message.data)
+                    segmenter.add_outcome(received, blocked=message.data)
             except InputError as error:
                 dropped[str(error)] += 1
-    if dropped.total() > cutter.count:
+    if dropped.total() > segmenter.count:
         raise InputError(dropped.most_common(1)[0][0])
-    return experience_of(list(cutter.steps), robot, settings.continuous_actions), robot
+    return experience_of(list(segmenter.steps), robot, settings.continuous_actions), robot

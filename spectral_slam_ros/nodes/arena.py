@@ -25,8 +25,8 @@ from spectral_slam_ros.sim.arena_settings import RADIUS, ArenaSettings
 
 BEACONS = np.array([0.05 + 0.1j, 0.95 + 0.05j, 0.9 + 0.95j, 0.1 + 0.85j])  # as shares of the sides
 RANGE_NOISE, STEP_NOISE, TURN_NOISE = 0.5, 0.01, 0.005  # units, units and radians a step
-COMMAND_LASTS = 1.5  # steps
-LONGEST_STEP = 10 * RADIUS  # a longer one could jump through a wall
+COMMAND_TIMEOUT = 1.5  # steps
+MAX_STEP_LENGTH = 10 * RADIUS  # a longer step could tunnel through a wall
 
 
 class ArenaNode(BaseNode):
@@ -36,14 +36,14 @@ class ArenaNode(BaseNode):
         layout = self.declare(ArenaSettings)
         self._arena = arena = Arena(layout, 1, self._settings.seed)
         self._beacons = BEACONS.real * layout.width + 1j * BEACONS.imag * layout.depth
-        self._reckoned_xy, self._reckoned_yaw = complex(arena.xy[0]), float(arena.yaw[0])
-        self._steps, self._stepped = 1, 0.0  # the second on the steady clock
-        self._command, self._commanded = (0.0, 0.0), 0  # and the step at which it came
+        self._odom_xy, self._odom_yaw = complex(arena.xy[0]), float(arena.yaw[0])
+        self._steps, self._step_wall_time = 1, 0.0  # the latter is monotonic time
+        self._command, self._command_step = (0.0, 0.0), 0
         self._frame = arena.images()[0]
 
         kinds = {"/clock": Clock, "reward": Float64, "blocked": Bool, "image": Image}
         kinds |= {"odom": Odometry, "ranges": Range, "/tf": TFMessage}
-        self._outlets = self.publishers_of(kinds)
+        self._publishers_by_topic = self.publishers_of(kinds)
         self._display = ArenaDisplay(self, arena, self._settings.unit)
         self.follow("cmd_vel", sensors.COMMANDS, self._on_command)
         self.create_service(Trigger, "~/scatter", self._on_scatter)
@@ -60,27 +60,29 @@ class ArenaNode(BaseNode):
     def _on_command(self, message: Any) -> None:
         command = sensors.velocity(message)
         if math.isfinite(sum(command)):
-            self._command, self._commanded = command, self._steps
+            self._command, self._command_step = command, self._steps
             if self._lockstep:
                 self._step()
 
     def _on_tick(self) -> None:
         if not self._lockstep:
             self._step()
-        elif time.monotonic() - self._stepped > self._settings.step_period / 2:
-            self._publish_frame()  # again, for whoever has just joined
+        elif time.monotonic() - self._step_wall_time > self._settings.step_period / 2:
+            self._publish_frame()  # repeated for late subscribers
 
     def _step(self) -> None:
         arena, period, unit = self._arena, self._settings.step_period, self._settings.unit
-        ahead, turn = self._command if self._steps - self._commanded < COMMAND_LASTS else (0.0, 0.0)
+        linear, angular = (
+            self._command if self._steps - self._command_step < COMMAND_TIMEOUT else (0.0, 0.0)
+        )
         xy, yaw = complex(arena.xy[0]), float(arena.yaw[0])
-        distance = np.clip([ahead * period / unit], -LONGEST_STEP, LONGEST_STEP)
-        images, rewards, bumped = arena.move(distance, np.array([turn * period]))
+        distance = np.clip([linear * period / unit], -MAX_STEP_LENGTH, MAX_STEP_LENGTH)
+        images, rewards, bumped = arena.move(distance, np.array([angular * period]))
         self._steps += 1
         self._frame = images[0]
-        self._stepped = time.monotonic()
-        self._outlets["reward"].publish(Float64(data=float(rewards[0])))
-        self._outlets["blocked"].publish(Bool(data=bool(bumped[0])))
+        self._step_wall_time = time.monotonic()
+        self._publishers_by_topic["reward"].publish(Float64(data=float(rewards[0])))
+        self._publishers_by_topic["blocked"].publish(Bool(data=bool(bumped[0])))
         self._publish_frame()
 
         self._publish_ranges_and_odometry(xy, yaw)
@@ -91,20 +93,20 @@ class ArenaNode(BaseNode):
         for error, beacon in zip(noise[3:], (self._steps % 2, 2 + self._steps % 2), strict=True):
             distance = abs(arena.xy[0] - self._beacons[beacon]) + RANGE_NOISE * error
             reading = range_message(make, self._time, "ABCD"[beacon], float(distance * unit))
-            self._outlets["ranges"].publish(reading)
+            self._publishers_by_topic["ranges"].publish(reading)
 
-        moved = (arena.xy[0] - last_xy) * cmath.rect(1, self._reckoned_yaw - last_yaw)
-        self._reckoned_xy += moved + STEP_NOISE * complex(*noise[:2])
-        self._reckoned_yaw += arena.yaw[0] - last_yaw + TURN_NOISE * noise[2]
-        pose = self._reckoned_xy * unit, self._reckoned_yaw
+        moved = (arena.xy[0] - last_xy) * cmath.rect(1, self._odom_yaw - last_yaw)
+        self._odom_xy += moved + STEP_NOISE * complex(*noise[:2])
+        self._odom_yaw += arena.yaw[0] - last_yaw + TURN_NOISE * noise[2]
+        pose = self._odom_xy * unit, self._odom_yaw
         for topic, message in odometry_messages(make, self._time, *pose):
-            self._outlets[topic].publish(message)
+            self._publishers_by_topic[topic].publish(message)
 
     def _publish_frame(self) -> None:
         clock = Clock()
         set_stamp(clock.clock, self._time)
-        self._outlets["/clock"].publish(clock)
-        self._outlets["image"].publish(image_message(self._frame, self._time))
+        self._publishers_by_topic["/clock"].publish(clock)
+        self._publishers_by_topic["image"].publish(image_message(self._frame, self._time))
 
     def _on_scatter(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
         self._arena.scatter(np.ones(1, bool))

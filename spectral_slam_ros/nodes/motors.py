@@ -1,4 +1,4 @@
-"""The one place from which the planner moves the robot, with the rules that keep that safe."""
+"""Publishes the planner's velocity commands, with speed limits and bumper and laser stops."""
 
 import math
 import time
@@ -11,7 +11,7 @@ from spectral_slam_ros.formats.messages import set_header
 from spectral_slam_ros.nodes.common import BaseNode
 from spectral_slam_ros.nodes.settings import PlannerSettings
 
-GRACE = 0.03  # seconds
+BUMPER_DELAY = 0.03  # seconds from a bumper press to `guard`'s veto
 
 
 class Motors:
@@ -19,11 +19,11 @@ class Motors:
         self._node, self._settings = node, settings
         kind = TwistStamped if settings.stamped else Twist
         self._publisher = node.create_publisher(kind, topic, 10)
-        self.command: tuple[float, float] | None = None  # None while it leaves the robot to others
+        self.command: tuple[float, float] | None = None  # None while not publishing
         self.vetoed = False  # whether forward motion was refused since the last `drive`
-        self._bumper = self._near = False
-        self._alarmed = 0.0  # when the bumper was pressed
-        self._scanned: float | None = None
+        self._bumper = self._obstacle_near = False
+        self._bumper_time = 0.0
+        self._scan_time: float | None = None
         node.follow("blocked", ["std_msgs/msg/Bool"], self._on_bumper, 10)
         node.follow("scan", ["sensor_msgs/msg/LaserScan"], self._on_scan, 1)
         if settings.repeat_period:
@@ -36,13 +36,13 @@ class Motors:
     @property
     def laser_lost(self) -> bool:
         timeout = self._settings.sensor_timeout
-        return self._scanned is not None and time.monotonic() - self._scanned > timeout
+        return self._scan_time is not None and time.monotonic() - self._scan_time > timeout
 
-    def drive(self, ahead: float, turn: float) -> None:
-        most, most_turn = self._settings.max_speed, self._settings.max_turn_rate
-        self.vetoed = ahead > 0 and (self._bumper or self._near)
-        ahead = 0.0 if self.vetoed else max(-most, min(most, ahead))
-        self.command = ahead, max(-most_turn, min(most_turn, turn))
+    def drive(self, linear: float, angular: float) -> None:
+        max_speed, max_turn_rate = self._settings.max_speed, self._settings.max_turn_rate
+        self.vetoed = linear > 0 and (self._bumper or self._obstacle_near)
+        linear = 0.0 if self.vetoed else max(-max_speed, min(max_speed, linear))
+        self.command = linear, max(-max_turn_rate, min(max_turn_rate, angular))
         self._publish(*self.command)
 
     def stop(self) -> None:
@@ -57,28 +57,31 @@ class Motors:
 
     def _on_bumper(self, message: Any) -> None:
         if not self._bumper:
-            self._alarmed = time.monotonic()
+            self._bumper_time = time.monotonic()
         self._bumper = message.data
 
     def _on_scan(self, scan: Any) -> None:
         ranges = np.asarray(scan.ranges)
         angles = scan.angle_min + scan.angle_increment * np.arange(len(ranges))
-        ahead = np.cos(angles) >= math.cos(self._settings.stop_angle)
+        in_front = np.cos(angles) >= math.cos(self._settings.stop_angle)
         # REP 117: minus infinity is too near to measure. Zero and NaN are no reading.
         measured = (ranges > 0) & (ranges >= scan.range_min)
         near = (measured & (ranges < self._settings.stop_distance)) | (ranges == -np.inf)
-        self._near = bool((near & ahead).any())
-        self._scanned = time.monotonic()
+        self._obstacle_near = bool((near & in_front).any())
+        self._scan_time = time.monotonic()
 
     def guard(self) -> None:
-        """Veto between steps. A frame that comes with the bump gets to answer it first."""
-        pressed = self._bumper and time.monotonic() - self._alarmed > GRACE
-        if self.command and self.command[0] > 0 and (pressed or self._near):
+        """Veto forward motion between steps.
+
+        The bumper's veto is delayed, so that the policy can first react to the frame sent with it.
+        """
+        pressed = self._bumper and time.monotonic() - self._bumper_time > BUMPER_DELAY
+        if self.command and self.command[0] > 0 and (pressed or self._obstacle_near):
             self.drive(*self.command)
 
-    def _publish(self, ahead: float, turn: float) -> None:
+    def _publish(self, linear: float, angular: float) -> None:
         message = twist = Twist()
-        twist.linear.x, twist.angular.z = float(ahead), float(turn)
+        twist.linear.x, twist.angular.z = float(linear), float(angular)
         if self._settings.stamped:
             message = TwistStamped(twist=twist)
             set_header(message.header, self._node.now(), self._settings.base_frame)

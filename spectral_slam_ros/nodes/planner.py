@@ -18,16 +18,16 @@ from spectral_slam_ros.formats.images import pixels
 from spectral_slam_ros.formats.messages import stamp_of
 from spectral_slam_ros.nodes.common import LATCHED, BaseNode
 from spectral_slam_ros.nodes.diagnostics import ERROR, OK, WARN, Diagnostics, Status, drops
-from spectral_slam_ros.nodes.lessons import prepare
 from spectral_slam_ros.nodes.motors import Motors
 from spectral_slam_ros.nodes.settings import PlannerSettings
 from spectral_slam_ros.nodes.spin import run
+from spectral_slam_ros.nodes.training import load_and_plan
 from spectral_slam_ros.nodes.worker import Worker
 from spectral_slam_ros.planning.agent import Agent
 from spectral_slam_ros.planning.exploration import Explorer
 from spectral_slam_ros.planning.planner import Policy
 from spectral_slam_ros.planning.settings import PlanSettings
-from spectral_slam_ros.psr.robot import EARLY, Robot
+from spectral_slam_ros.psr.robot import STAMP_TOLERANCE, Robot
 from spectral_slam_ros.psr.settings import RobotSettings
 
 
@@ -36,23 +36,23 @@ class Planner(BaseNode):
         super().__init__("planner")
         self._settings = self.declare(PlannerSettings)
         self._planning = self.declare(PlanSettings)
-        body = self.declare(RobotSettings)
-        self._own = self._robot = Robot.of(body)  # the second becomes the model's
-        self._explorer = Explorer(self._own.velocities, self._planning.seed)
+        robot_settings = self.declare(RobotSettings)
+        self._default_robot = self._robot = Robot.of(robot_settings)  # `_robot` follows the model
+        self._explorer = Explorer(self._default_robot.velocities, self._planning.seed)
         self._agent: Agent | None = None
         self._next_model: bytes | None = None
         self._enabled = self._settings.enabled
         self._exploring = self._settings.explore
         self._explored = 0
-        self._idle_because = "disabled"
+        self._idle_reason = "disabled"
         self._model_status = Status("model", WARN, "none yet")
-        self._step, self._stamp, self._seen, self._reward = 0, -math.inf, -math.inf, 0.0
+        self._step, self._stamp, self._image_time, self._reward = 0, -math.inf, -math.inf, 0.0
         self._dropped = Counter[str]()
 
         # In this order, a reward and a bump are handled before the frame that came with them.
-        self.follow(body.reward_topic, [sensors.REWARD], self._on_reward, 10)
-        self._motors = Motors(self, self._settings, body.command_topic)
-        self.follow(body.image_topic, sensors.IMAGES, self._on_image, 1)
+        self.follow(robot_settings.reward_topic, [sensors.REWARD], self._on_reward, 10)
+        self._motors = Motors(self, self._settings, robot_settings.command_topic)
+        self.follow(robot_settings.image_topic, sensors.IMAGES, self._on_image, 1)
         self.create_subscription(UInt8MultiArray, "psr_model", self._on_model, LATCHED)
         self._values = self.create_publisher(Float64, "~/value", 10)
         self._collisions = self.create_publisher(Bool, "collision", 10)
@@ -60,12 +60,12 @@ class Planner(BaseNode):
         self.create_service(SetBool, "~/explore", self._on_explore)
         Diagnostics(self, self._report)
         self._worker = Worker()
-        self.every(0.02, self._watch)
+        self.every(0.02, self._watchdog)
 
     def close(self) -> None:
         self._motors.stop()
         self._worker.close()
-        time.sleep(0.1)  # for the stop to leave
+        time.sleep(0.1)  # lets the zero command go out before shutdown
 
     def _on_reward(self, message: Float64) -> None:
         if math.isfinite(message.data):
@@ -76,13 +76,13 @@ class Planner(BaseNode):
     def _on_image(self, message: Any) -> None:
         stamp = stamp_of(message) or self.now()
         moving = self._motors.command is not None
-        if stamp == self._stamp and moving:  # a frozen camera is no camera
+        if stamp == self._stamp and moving:  # a repeated stamp must not reset the sensor timeout
             return
-        robot = self._own if self._exploring else self._robot
-        step = math.floor(stamp / robot.step_period + EARLY)
+        robot = self._default_robot if self._exploring else self._robot
+        step = math.floor(stamp / robot.step_period + STAMP_TOLERANCE)
         try:
             image = pixels(message) if self._enabled else None
-            self._stamp, self._seen = stamp, time.monotonic()
+            self._stamp, self._image_time = stamp, time.monotonic()
             if step != self._step or not moving:
                 self._step = step
                 self._act(image, robot)
@@ -92,7 +92,7 @@ class Planner(BaseNode):
     def _act(self, image: Array | None, robot: Robot) -> None:
         motors, reward, self._reward = self._motors, self._reward, 0.0
         if image is None or motors.laser_lost:
-            return self._stop("the laser is silent" if self._enabled else self._idle_because)
+            return self._stop("the laser is silent" if self._enabled else self._idle_reason)
         if self._exploring:
             action = self._explorer.act(motors.bumped or reward < 0)
             self._explored += 1
@@ -104,8 +104,10 @@ class Planner(BaseNode):
                 return self._stop("at the goal; enable it again to go on")
             if motors.command is None:
                 self._agent.reset()
-            done = robot.nearest_actions(np.array([motors.command or (0.0, 0.0)]))[0]
-            self._agent.observe(min(done, self._agent.policy.model.choices - 1), image, reward)
+            executed = robot.nearest_actions(np.array([motors.command or (0.0, 0.0)]))[0]
+            self._agent.observe(
+                min(executed, self._agent.policy.model.action_count - 1), image, reward
+            )
             action = self._agent.act()
             self._values.publish(Float64(data=self._agent.value()))
         else:
@@ -115,24 +117,26 @@ class Planner(BaseNode):
             self._collisions.publish(Bool(data=True))
         return None
 
-    def _stop(self, because: str) -> None:
-        self._idle_because = because
+    def _stop(self, reason: str) -> None:
+        self._idle_reason = reason
         self._motors.stop()
 
-    def _watch(self) -> None:
-        if self._enabled and time.monotonic() - self._seen > self._settings.sensor_timeout:
+    def _watchdog(self) -> None:
+        if self._enabled and time.monotonic() - self._image_time > self._settings.sensor_timeout:
             self._stop("no usable image arrives")
         self._motors.guard()
         if (result := self._worker.poll()) is not None:
-            self._adopt(result)
+            self._on_plan(result)
         if self._next_model is not None and self._worker.idle:
-            self._worker.submit(partial(prepare, self._next_model, self._planning, self._own))
+            self._worker.submit(
+                partial(load_and_plan, self._next_model, self._planning, self._default_robot)
+            )
             self._next_model = None
 
     def _on_model(self, message: UInt8MultiArray) -> None:
         self._next_model = bytes(message.data)
 
-    def _adopt(self, result: tuple[Policy, Robot] | str) -> None:
+    def _on_plan(self, result: tuple[Policy, Robot] | str) -> None:
         if isinstance(result, str):
             kept = "; the last good one stays" if self._agent else ""
             self._model_status = Status("model", ERROR, f"refused: {result}{kept}")
@@ -164,7 +168,7 @@ class Planner(BaseNode):
         if self._motors.command:
             level, doing = OK, "exploring" if self._exploring else "driving to the goal"
         else:
-            level, doing = WARN if self._enabled else OK, f"stopped: {self._idle_because}"
+            level, doing = WARN if self._enabled else OK, f"stopped: {self._idle_reason}"
         yield Status("driver", level, doing, {"explored": self._explored, **drops(self._dropped)})
         yield self._model_status
 

@@ -6,30 +6,30 @@ import numpy as np
 
 from spectral_slam_ros.arrays import Array
 from spectral_slam_ros.errors import InputError
-from spectral_slam_ros.planning.detours import Detours
 from spectral_slam_ros.planning.planner import Policy
+from spectral_slam_ros.planning.recovery import RecoveryBehaviour
 
 
-class Agents:
+class AgentBatch:
     """A batch of agents that share a policy. With `recovery=False` they are purely greedy."""
 
     def __init__(self, policy: Policy, copies: int, recovery: bool = True) -> None:
         self.policy, model = policy, policy.model
         self.states = np.tile(model.start(), (copies, 1))
-        actions = model.manoeuvres if recovery else None
-        self._detours = Detours(actions, copies) if actions else None
+        actions = model.recovery_actions if recovery else None
+        self._recovery = RecoveryBehaviour(actions, copies) if actions else None
 
     def observe(self, actions: Array, observations: Array, rewards: Array) -> None:
         model = self.policy.model
         codes = model.encode(observations, rewards)
-        self.states = model.update(self.states, model.checked(actions), codes)
-        if self._detours:
-            self._detours.observe(self.policy.values(self.states), rewards)
+        self.states = model.update(self.states, model.validate_actions(actions), codes)
+        if self._recovery:
+            self._recovery.observe(self.policy.values(self.states), rewards)
 
     def act(self) -> Array:
         vectors = self.policy.vectors
         actions = vectors.actions[np.argmax(self.states @ vectors.weights.T, axis=1)]
-        return self._detours.overrule(actions) if self._detours else actions
+        return self._recovery.override(actions) if self._recovery else actions
 
 
 class Agent:
@@ -44,7 +44,7 @@ class Agent:
 
     def reset(self) -> None:
         """Begin an episode."""
-        self._agents = Agents(self.policy, 1)
+        self._agents = AgentBatch(self.policy, 1)
 
     def observe(self, action: int | str, observation: Any, reward: float = 0.0) -> None:
         """Take in what followed an action. A POMDP's actions and observations may go by name."""
@@ -60,5 +60,5 @@ class Agent:
         return int(self._agents.act()[0])
 
     def value(self) -> float:
-        """The discounted return that the model expects from here."""
+        """The expected discounted return from the current state, according to the model."""
         return float(self.policy.values(self.state))

@@ -1,4 +1,4 @@
-"""Value functions as sets of vectors, and the backup that every planner shares (thesis 8.2)."""
+"""Alpha vectors, and the point-based Bellman backup that the planners share (thesis 8.2)."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -10,13 +10,13 @@ from scipy.sparse.linalg import spsolve
 from spectral_slam_ros.arrays import Array, in_batches
 from spectral_slam_ros.psr.linear import LinearModel
 
-UNLIKELY = 1e-6  # a successor this rare takes the vector that suits its observation in general
-SHRINKAGE = 1e-3  # of a signed model's successors, towards the typical one
+MIN_PROBABILITY = 1e-6  # a rarer successor takes the alpha vector of the default successor
+SHRINKAGE = 1e-3  # towards the default successor, in a model with negative entries
 
 
 @dataclass(frozen=True)
-class Vectors:
-    """A state's value is its largest product with a vector. That vector's action is best."""
+class AlphaVectors:
+    """V(x) = max_k weights[k] . x, and the greedy action is that of the maximizing k."""
 
     weights: Array  # (K, d)
     actions: Array  # (K,)
@@ -24,75 +24,80 @@ class Vectors:
     def __len__(self) -> int:
         return len(self.actions)
 
-    def __getitem__(self, index: Any) -> "Vectors":
-        return Vectors(self.weights[index], self.actions[index])
+    def __getitem__(self, index: Any) -> "AlphaVectors":
+        return AlphaVectors(self.weights[index], self.actions[index])
 
     @staticmethod
-    def joined(parts: list["Vectors"]) -> "Vectors":
-        return Vectors(
+    def concatenate(parts: list["AlphaVectors"]) -> "AlphaVectors":
+        return AlphaVectors(
             np.concatenate([p.weights for p in parts]), np.concatenate([p.actions for p in parts])
         )
 
 
-def thin(states: Array) -> Any:
+def compressed(states: Array) -> Any:
     """States in single precision, and sparse if that makes products with them quicker."""
     states = states.astype(np.float32)
     return sparse.csr_matrix(states) if np.count_nonzero(states) < 0.04 * states.size else states
 
 
-class Chooser:
-    """Finds the best vector for many states. Comparing needs only single precision."""
+class AlphaSelector:
+    """The maximizing alpha vector for each of many states, in single precision for speed."""
 
-    def __init__(self, vectors: Vectors) -> None:
+    def __init__(self, vectors: AlphaVectors) -> None:
         self.vectors = vectors
         self.columns = np.ascontiguousarray(vectors.weights.T, np.float32)
 
     def best(self, states: Any) -> Array:
         block = max(1, 500_000 // len(self.vectors))  # products that stay in the cache
-        return in_batches(lambda some: np.argmax(some @ self.columns, axis=1), states, block)
+        return in_batches(lambda batch: np.argmax(batch @ self.columns, axis=1), states, block)
 
 
 class Backup:
     """One step of value iteration from a fixed set of vectors."""
 
-    def __init__(self, model: LinearModel, vectors: Vectors) -> None:
+    def __init__(self, model: LinearModel, vectors: AlphaVectors) -> None:
         self.model, self.vectors = model, vectors
-        columns = Chooser(vectors).columns
+        columns = AlphaSelector(vectors).columns
         self._columns = columns[model.support] if model.compact else columns[None]
         symbols = np.repeat(np.arange(len(model.support)), model.actions)
-        typical = model.typical.swapaxes(0, 1).reshape(len(symbols), -1)
-        self._default = self._choose(typical, symbols)[0].reshape(-1, model.actions)
+        defaults = model.default_successors.swapaxes(0, 1).reshape(len(symbols), -1)
+        self._default = self._choose(defaults, symbols)[0].reshape(-1, model.actions)
 
-    def plans(self, states: Array) -> tuple[Array, Array]:
-        """The best action (n,) for each state, and the vector (n, O) to follow each observation."""
+    def conditional_plans(self, states: Array) -> tuple[Array, Array]:
+        """Each state's best action (n,), and its child alpha vector for each observation (n, O)."""
         model, count = self.model, len(states)
-        after = (model.operators @ states.T).reshape(model.actions, *model.support.shape, count)
-        chance = (model.emissions @ states.T).swapaxes(0, 1)
-        symbol, action, state = np.nonzero(chance > UNLIKELY)
-        successors, chance = after[action, symbol, :, state], chance[symbol, action, state]
+        unnormalized = (model.operators @ states.T).reshape(
+            model.actions, *model.support.shape, count
+        )
+        probability = (model.emissions @ states.T).swapaxes(0, 1)
+        symbol, action, state = np.nonzero(probability > MIN_PROBABILITY)
+        successors = unnormalized[action, symbol, :, state]
+        probability = probability[symbol, action, state]
         if model.signed:
             # Maximizing over an improbable successor would seek out the model's errors.
-            successors += SHRINKAGE * model.typical[action, symbol]
+            successors += SHRINKAGE * model.default_successors[action, symbol]
         chosen, values = self._choose(successors, symbol)
         if model.signed:
-            values = np.clip(values / (chance + SHRINKAGE), *model.value_range) * chance
-            chance = np.bincount(action * count + state, chance, model.actions * count)
-            values /= chance[action * count + state]
+            values = np.clip(values / (probability + SHRINKAGE), *model.value_range) * probability
+            probability = np.bincount(action * count + state, probability, model.actions * count)
+            values /= probability[action * count + state]
 
         future = np.bincount(action * count + state, values, model.actions * count)
-        worth = model.rewards @ states.T + model.discount * future.reshape(-1, count)
-        best = np.argmax(worth, axis=0)
-        links, taken = self._default.T[best], action == best[state]
-        links[state[taken], symbol[taken]] = chosen[taken]
-        return best, links
+        q_values = model.rewards @ states.T + model.discount * future.reshape(-1, count)
+        best = np.argmax(q_values, axis=0)
+        children, taken = self._default.T[best], action == best[state]
+        children[state[taken], symbol[taken]] = chosen[taken]
+        return best, children
 
-    def __call__(self, states: Array) -> Vectors:
+    def __call__(self, states: Array) -> AlphaVectors:
         """The best new vector for each state (Eqs. 8.9 and 8.10)."""
-        actions, links = self.plans(states)
-        return Vectors(look_ahead(self.model, self.vectors.weights, actions, links), actions)
+        actions, children = self.conditional_plans(states)
+        return AlphaVectors(
+            bellman_backup(self.model, self.vectors.weights, actions, children), actions
+        )
 
     def _choose(self, successors: Array, symbols: Array) -> tuple[Array, Array]:
-        """The best vector for each successor, and its value. The symbols are sorted."""
+        """Each successor's maximizing alpha vector and its value. `symbols` must be sorted."""
         successors = successors.astype(np.float32)
         chosen = np.empty(len(symbols), int)
         values = np.empty(len(symbols))
@@ -109,27 +114,31 @@ class Backup:
         return chosen, values
 
 
-def look_ahead(model: LinearModel, weights: Array, actions: Array, links: Array) -> Array:
-    """The vectors of plans that take an action, then follow each observation's link."""
+def bellman_backup(model: LinearModel, weights: Array, actions: Array, children: Array) -> Array:
+    """alpha = r_a + discount * sum_o M_ao^T weights[children[o]], for each conditional plan."""
     result = model.rewards[actions]
     for action in np.unique(actions):
-        own = actions == action
-        linked = links[own]
-        following = weights[linked[..., None], model.support] if model.compact else weights[linked]
-        ahead = model.by_action[action].T @ following.reshape(len(linked), -1).T
-        result[own] += model.discount * ahead.T
+        selected = actions == action
+        selected_children = children[selected]
+        following = (
+            weights[selected_children[..., None], model.support]
+            if model.compact
+            else weights[selected_children]
+        )
+        projected = model.by_action[action].T @ following.reshape(len(selected_children), -1).T
+        result[selected] += model.discount * projected.T
     return result
 
 
-def blind(model: LinearModel) -> Vectors:
-    """A lower bound to start from: the values of repeating one action for ever."""
+def blind_policy_bound(model: LinearModel) -> AlphaVectors:
+    """The blind-policy lower bound: the value of repeating each action for ever."""
     actions = np.arange(model.actions)
-    if model.signed:  # its transitions need not contract
+    if model.signed:  # its Bellman operator need not be a contraction
         worst = np.full(model.actions, model.value_range[0])
-        return Vectors(np.outer(worst, model.normaliser), actions)
+        return AlphaVectors(np.outer(worst, model.normaliser), actions)
     identity = sparse.identity(len(model.initial), format="csc")
     values = [
-        spsolve(identity - model.discount * sparse.csc_matrix(moves.T), rewards)
-        for moves, rewards in zip(model.transitions, model.rewards, strict=True)
+        spsolve(identity - model.discount * sparse.csc_matrix(transition.T), rewards)
+        for transition, rewards in zip(model.transitions, model.rewards, strict=True)
     ]
-    return Vectors(np.reshape(values, model.rewards.shape), actions)
+    return AlphaVectors(np.reshape(values, model.rewards.shape), actions)

@@ -7,71 +7,75 @@ from scipy.optimize import linprog
 
 from spectral_slam_ros.arrays import Array
 from spectral_slam_ros.errors import InputError
-from spectral_slam_ros.planning.backup import Vectors, blind, look_ahead
+from spectral_slam_ros.planning.backup import AlphaVectors, bellman_backup, blind_policy_bound
 from spectral_slam_ros.psr.linear import LinearModel
 
-MOST_STATES = 100
-MOST_CELLS = 20_000_000  # of one cross-sum
+MAX_STATES = 100
+MAX_ENTRIES = 20_000_000  # in one cross-sum
 TOLERANCE = 1e-7  # of the range of values
 
 
 def value_iteration(
-    model: LinearModel, check: Callable[[], None], start: Vectors | None = None
-) -> Iterator[Vectors]:
+    model: LinearModel, check_deadline: Callable[[], None], start: AlphaVectors | None = None
+) -> Iterator[AlphaVectors]:
     """The value function after each step, until it stops changing."""
-    if model.signed or len(model.initial) > MOST_STATES:
+    if model.signed or len(model.initial) > MAX_STATES:
         raise InputError(
-            f"exact planning needs states that are probabilities, {MOST_STATES} at most; "
-            "use perseus"
+            f"exact planning needs states that are probabilities, {MAX_STATES} at most; use perseus"
         )
     size = len(model.initial)
     tolerance = TOLERANCE * float(np.ptp(model.value_range))
     beliefs = np.random.default_rng(0).dirichlet(np.full(size, 0.5), 500)
-    probes = np.vstack([np.eye(size), model.initial, beliefs])
-    vectors = start or blind(model)
+    sample_beliefs = np.vstack([np.eye(size), model.initial, beliefs])
+    vectors = start or blind_policy_bound(model)
 
     def pruned(weights: Array) -> Array:
-        return weights[prune(weights, probes, tolerance, check)]
+        return weights[prune(weights, sample_beliefs, tolerance, check_deadline)]
 
     while True:
         yield vectors
         parts = []
         for action in range(model.actions):
-            total = model.rewards[action][None]
+            cross_sum = model.rewards[action][None]
             for symbol in range(len(model.support)):
-                share = pruned(_projections(model, vectors, action, symbol))
-                if total.size * len(share) > MOST_CELLS:
+                projected = pruned(_projections(model, vectors, action, symbol))
+                if cross_sum.size * len(projected) > MAX_ENTRIES:
                     return
-                total = pruned((total[:, None] + share).reshape(-1, size))
-            parts.append(Vectors(total, np.full(len(total), action)))
-        before, every = vectors, Vectors.joined(parts)
-        vectors = every[prune(every.weights, probes, tolerance, check)]
-        change = (probes @ vectors.weights.T).max(axis=1) - (probes @ before.weights.T).max(axis=1)
-        if abs(change).max() <= tolerance:
+                cross_sum = pruned((cross_sum[:, None] + projected).reshape(-1, size))
+            parts.append(AlphaVectors(cross_sum, np.full(len(cross_sum), action)))
+        before, union = vectors, AlphaVectors.concatenate(parts)
+        vectors = union[prune(union.weights, sample_beliefs, tolerance, check_deadline)]
+        new, old = ((sample_beliefs @ v.weights.T).max(axis=1) for v in (vectors, before))
+        if abs(new - old).max() <= tolerance:
             yield vectors
             return
 
 
-def _projections(model: LinearModel, vectors: Vectors, action: int, symbol: int) -> Array:
-    """Eq. 8.5: the shared look-ahead, with a vector of zeros after every other observation."""
+def _projections(model: LinearModel, vectors: AlphaVectors, action: int, symbol: int) -> Array:
+    """Eq. 8.5: discount * M_ao^T alpha, as a backup with a zero child for every other o."""
     count = len(vectors)
     weights = np.pad(vectors.weights, ((0, 1), (0, 0)))
-    links = np.full((count, len(model.support)), count)
-    links[:, symbol] = np.arange(count)
-    return look_ahead(model, weights, np.full(count, action), links) - model.rewards[action]
+    children = np.full((count, len(model.support)), count)
+    children[:, symbol] = np.arange(count)
+    return bellman_backup(model, weights, np.full(count, action), children) - model.rewards[action]
 
 
-def prune(weights: Array, probes: Array, tolerance: float, check: Callable[[], None]) -> list[int]:
-    """The vectors that are the best at some belief. Probes find most; linear programs, the rest."""
-    kept = np.unique(np.argmax(probes @ weights.T, axis=1)).tolist()
-    waiting = np.setdiff1d(np.arange(len(weights)), kept)
-    while len(waiting):
-        check()
-        gaps = weights[kept] - weights[waiting[0]]
+def prune(
+    weights: Array, sample_beliefs: Array, tolerance: float, check_deadline: Callable[[], None]
+) -> list[int]:
+    """Indices of the undominated alpha vectors (Lark's filter).
+
+    Sample beliefs find most of them, and a linear program tests each of the rest for a witness.
+    """
+    kept = np.unique(np.argmax(sample_beliefs @ weights.T, axis=1)).tolist()
+    candidates = np.setdiff1d(np.arange(len(weights)), kept)
+    while len(candidates):
+        check_deadline()
+        gaps = weights[kept] - weights[candidates[0]]
         belief = None if (gaps >= -tolerance).all(axis=1).any() else _witness(gaps, tolerance)
         if belief is not None:
-            kept.append(int(waiting[np.argmax(weights[waiting] @ belief)]))
-        waiting = waiting[1:] if belief is None else waiting[waiting != kept[-1]]
+            kept.append(int(candidates[np.argmax(weights[candidates] @ belief)]))
+        candidates = candidates[1:] if belief is None else candidates[candidates != kept[-1]]
     return kept
 
 

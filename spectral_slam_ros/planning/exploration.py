@@ -1,36 +1,36 @@
-"""How a robot wanders to gather experience."""
+"""The exploration policy that gathers training data."""
 
 import numpy as np
 
 from spectral_slam_ros.arrays import Array
 
-HOLD = 1.5  # mean steps for which an action is kept
-FORWARD = 1.5  # how much likelier an action that drives is than one that does not
-ESCAPE = (4, 12)  # steps of turning after a bump
+MEAN_REPEAT = 1.5  # mean steps for which an action is kept
+FORWARD_WEIGHT = 1.5  # relative probability of an action that drives forward
+ESCAPE_STEPS = (4, 12)  # range of the number of steps to turn after a collision
 
 
 class Explorer:
-    """Random actions, each held for a few steps, with a turn on the spot after a bump.
+    """Temporally extended random actions, with a turn on the spot after a collision.
 
-    Independent random actions jitter on the spot and stick to walls. This covers the floor.
+    Independent random actions cover the floor slowly, and leave the robot stuck against walls.
     """
 
     def __init__(self, velocities: Array, seed: int | None = None) -> None:
         """`velocities` (A, 2) are each action's forward and angular speeds."""
         self._rng = np.random.default_rng(seed)
-        ahead, turn = velocities.T
-        weights = np.where(ahead > 0, FORWARD, 1.0)
-        self._chances = weights / weights.sum()
-        escapes = np.flatnonzero((ahead <= 0) & ((turn != 0) | (ahead < 0)))
-        self._escapes = escapes if len(escapes) else np.arange(len(ahead))
-        self._action, self._left = 0, 0
+        linear, angular = velocities.T
+        weights = np.where(linear > 0, FORWARD_WEIGHT, 1.0)
+        self._probabilities = weights / weights.sum()
+        escapes = np.flatnonzero((linear <= 0) & ((angular != 0) | (linear < 0)))
+        self._escapes = escapes if len(escapes) else np.arange(len(linear))
+        self._action, self._steps_left = 0, 0
 
     def act(self, bumped: bool) -> int:
-        if bumped and not (self._left and self._action in self._escapes):
+        if bumped and not (self._steps_left and self._action in self._escapes):
             self._action = int(self._rng.choice(self._escapes))
-            self._left = int(self._rng.integers(*ESCAPE))
-        elif not self._left:
-            self._action = int(self._rng.choice(len(self._chances), p=self._chances))
-            self._left = int(self._rng.geometric(1 / HOLD))
-        self._left -= 1
+            self._steps_left = int(self._rng.integers(*ESCAPE_STEPS))
+        elif not self._steps_left:
+            self._action = int(self._rng.choice(len(self._probabilities), p=self._probabilities))
+            self._steps_left = int(self._rng.geometric(1 / MEAN_REPEAT))
+        self._steps_left -= 1
         return self._action

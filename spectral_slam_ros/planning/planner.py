@@ -8,7 +8,7 @@ import numpy as np
 
 from spectral_slam_ros.arrays import Array
 from spectral_slam_ros.errors import InputError
-from spectral_slam_ros.planning.backup import Vectors
+from spectral_slam_ros.planning.backup import AlphaVectors
 from spectral_slam_ros.planning.point_based import PointBased
 from spectral_slam_ros.planning.settings import PlanSettings
 from spectral_slam_ros.planning.simulation import simulated_return
@@ -21,7 +21,7 @@ from spectral_slam_ros.psr.pomdp import Pomdp
 @dataclass(frozen=True)
 class Policy:
     model: Plannable
-    vectors: Vectors
+    vectors: AlphaVectors
     discount: float
     ending: str  # why planning stopped
 
@@ -70,13 +70,13 @@ def plan(
         )
     deadline = time.monotonic() + settings.time_limit
 
-    def check() -> None:
+    def check_deadline() -> None:
         if time.monotonic() > deadline:
             raise _OutOfTime
 
     vectors, ending = None, "converged"
     try:
-        for vectors in _improvements(linear, settings, check):
+        for vectors in _value_functions(linear, settings, check_deadline):
             progress(
                 f"value {(vectors.weights @ linear.initial).max():.6g}, {len(vectors)} vectors"
             )
@@ -90,11 +90,11 @@ def plan(
     return Policy(model, vectors, linear.discount, ending)
 
 
-def _improvements(
-    model: LinearModel, settings: PlanSettings, check: Callable[[], None]
-) -> Iterable[Vectors]:
+def _value_functions(
+    model: LinearModel, settings: PlanSettings, check_deadline: Callable[[], None]
+) -> Iterable[AlphaVectors]:
     if settings.method == "exact":
         from spectral_slam_ros.planning.exact import value_iteration
 
-        return value_iteration(model, check)
-    return PointBased(model, settings.method == "perseus", settings.seed, check)
+        return value_iteration(model, check_deadline)
+    return PointBased(model, settings.method == "perseus", settings.seed, check_deadline)

@@ -6,59 +6,67 @@ from itertools import count, islice
 import numpy as np
 
 from spectral_slam_ros.arrays import Array
-from spectral_slam_ros.planning.backup import Backup, Chooser, Vectors, blind, look_ahead, thin
+from spectral_slam_ros.planning.backup import (
+    AlphaSelector,
+    AlphaVectors,
+    Backup,
+    bellman_backup,
+    blind_policy_bound,
+    compressed,
+)
 from spectral_slam_ros.planning.simulation import greedy, rollout
 from spectral_slam_ros.psr.linear import LinearModel
 
 BATCH = 32
-EPISODES = 24  # that add states in each round; the first has a third as many, to get going
-STAGES = 2  # of backups in each round
-MOST_CELLS = 30_000_000  # states times their size
+EPISODES = 24  # rollouts that expand the belief set in a round; a third as many in the first
+STAGES = 2  # backup stages in a round
+MAX_ENTRIES = 30_000_000  # limit on belief points times state dimension
 TOLERANCE = 1e-6  # of the range of values
 
 
 class PointBased:
-    """Yields better and better sets of vectors.
+    """Anytime iterator over improving sets of alpha vectors: Perseus if `randomized`, or PBVI.
 
-    `check` is called often, and may raise to end it.
+    A round expands the belief set by rollouts, backs it up, and evaluates the resulting controller.
+    `check_deadline` is called often, and may raise to stop it.
     """
 
     def __init__(
-        self, model: LinearModel, randomized: bool, seed: int, check: Callable[[], None]
+        self, model: LinearModel, randomized: bool, seed: int, check_deadline: Callable[[], None]
     ) -> None:
-        self._model, self._randomized, self._check = model, randomized, check
+        self._model, self._randomized, self._check_deadline = model, randomized, check_deadline
         self._rng = np.random.default_rng(seed)
         self._tolerance = TOLERANCE * max(float(np.ptp(model.value_range)), 1e-300)
-        self._vectors = blind(model)
-        self._informed = _informed(model)
+        self._vectors = blind_policy_bound(model)
+        self._qmdp = _qmdp(model)
         self._states, self._keys = model.initial[None], set[int]()
-        self._probe = self._rng.normal(size=len(model.initial))
+        self._hash_weights = self._rng.normal(size=len(model.initial))
 
-    def __iter__(self) -> Iterator[Vectors]:
+    def __iter__(self) -> Iterator[AlphaVectors]:
         yield self._vectors
-        calm, value = 0, -np.inf
+        stable_rounds, value = 0, -np.inf
         for number in count():
             episodes = self._reachable(number)
             self._add(np.concatenate(episodes))
-            yield from self._sweep(episodes)
+            yield from self._backward_sweep(episodes)
             for _ in range(STAGES):
                 gain = self._stage()
                 yield self._vectors
                 if gain < self._tolerance:
                     break
             if not self._model.signed:
-                self._evaluate()
+                self._evaluate_controller()
                 yield self._vectors
             before = value
             value = (self._vectors.weights @ self._model.initial).max()
-            calm = calm + 1 if value - before < 10 * self._tolerance else 0
-            if calm >= 5 and (gain < 100 * self._tolerance or calm >= 10):
+            stable_rounds = stable_rounds + 1 if value - before < 10 * self._tolerance else 0
+            if stable_rounds >= 5 and (gain < 100 * self._tolerance or stable_rounds >= 10):
                 return
 
-    def _sweep(self, episodes: list[Array]) -> Iterator[Vectors]:
-        """Back up new episodes from their ends, to carry a distant reward home at once."""
+    def _backward_sweep(self, episodes: list[Array]) -> Iterator[AlphaVectors]:
+        """Back up the rollouts in reverse order, to propagate a distant reward in one pass."""
         for states in reversed(episodes[:-1]):
-            self._check()
+            self._check_deadline()
             states = states[np.unique(self._keys_of(states), return_index=True)[1]]
             vectors = self._vectors
             new = Backup(self._model, vectors)(states)
@@ -66,115 +74,118 @@ class PointBased:
             gains = np.einsum("nd,nd->n", states, new.weights) - values
             new = new[gains > self._tolerance]
             if self._model.signed and len(new):
-                new = new[self._bounded(self._thin @ new.weights.T)]
-            self._vectors = Vectors.joined([vectors, new])
+                new = new[self._bounded(self._compressed_states @ new.weights.T)]
+            self._vectors = AlphaVectors.concatenate([vectors, new])
             yield self._vectors
 
     def _stage(self) -> float:
-        """Improve the value of every state. Returns the mean gain.
+        """One backup stage over the belief set. Returns the mean gain in value.
 
-        PBVI backs up each one. Perseus backs up a few at random, and skips those that their
-        vectors have improved already.
+        PBVI backs up every point. Perseus backs up random batches, and skips the points that the
+        new alpha vectors have improved already.
         """
         old = self._vectors
         backup = Backup(self._model, self._vectors)
-        best = Chooser(old).best(self._thin)
+        best = AlphaSelector(old).best(self._compressed_states)
         values = np.einsum("nd,nd->n", self._states, old.weights[best])
-        waiting = np.append(0, 1 + self._rng.permutation(len(best) - 1))
+        unimproved = np.append(0, 1 + self._rng.permutation(len(best) - 1))
         parts = []
-        reached = np.full(len(best), -np.inf, np.float32)
-        while len(waiting):
-            self._check()
-            batch, waiting = waiting[:BATCH], waiting[BATCH:]
+        new_values = np.full(len(best), -np.inf, np.float32)
+        while len(unimproved):
+            self._check_deadline()
+            batch, unimproved = unimproved[:BATCH], unimproved[BATCH:]
             new = backup(self._states[batch])
             better = np.einsum("nd,nd->n", self._states[batch], new.weights) >= values[batch]
             new = new[better]
-            products = self._thin @ new.weights.T.astype(np.float32)
+            products = self._compressed_states @ new.weights.T.astype(np.float32)
             bounded = self._bounded(products)
             better[better] = bounded
             parts += [new[bounded], old[np.unique(best[batch[~better]])]]
             if bounded.any():
-                reached = np.maximum(reached, products[:, bounded].max(axis=1))
+                new_values = np.maximum(new_values, products[:, bounded].max(axis=1))
             if self._randomized:
-                waiting = waiting[reached[waiting] < values[waiting] + self._tolerance / 100]
-        self._keep(Vectors.joined(parts))
-        return float(np.maximum(reached - values, 0).mean())
+                unimproved = unimproved[
+                    new_values[unimproved] < values[unimproved] + self._tolerance / 100
+                ]
+        self._prune(AlphaVectors.concatenate(parts))
+        return float(np.maximum(new_values - values, 0).mean())
 
     def _bounded(self, products: Array) -> Array:
-        """Which vectors give only values that rewards could earn.
+        """A mask of the alpha vectors whose values (points, K) lie within the feasible range.
 
-        A learned model may offer others.
+        A learned model with negative probabilities can produce values that no rewards could sum to.
         """
         if not self._model.signed:
             return np.ones(products.shape[1], bool)
         low, high = self._model.value_range
         return (products.max(axis=0) <= high) & (products.min(axis=0) >= low - (high - low))
 
-    def _keep(self, vectors: Vectors) -> None:
-        """Drop the vectors that are the best nowhere."""
-        useful, self._witnesses = np.unique(Chooser(vectors).best(self._thin), return_index=True)
+    def _prune(self, vectors: AlphaVectors) -> None:
+        """Keep the alpha vectors that are maximal at some belief point, and a witness for each."""
+        useful, self._witnesses = np.unique(
+            AlphaSelector(vectors).best(self._compressed_states), return_index=True
+        )
         self._vectors = vectors[useful]
 
-    def _evaluate(self) -> None:
-        """Link the vectors into a controller, and add its values.
+    def _evaluate_controller(self) -> None:
+        """Policy iteration: evaluate the finite-state controller that the alpha vectors define.
 
-        That is a step of policy iteration. It needs no maximization, and does the work of the
-        many stages that a discount near one would take.
+        This needs no maximization, and replaces the many stages that a discount near 1 would take.
         """
         model, old = self._model, self._vectors
-        actions, links = Backup(model, old).plans(self._states[self._witnesses])
-        weights, ahead = old.weights, model.discount / (1 - model.discount)
-        for _ in range(min(int(ahead / 2) + 1, 60)):
-            self._check()
+        actions, children = Backup(model, old).conditional_plans(self._states[self._witnesses])
+        weights, tail_weight = old.weights, model.discount / (1 - model.discount)
+        for _ in range(min(int(tail_weight / 2) + 1, 60)):
+            self._check_deadline()
             before = weights
-            weights = look_ahead(model, weights, actions, links)
-        # MacQueen's bound: the least change now will recur at every later step.
-        weights += max(ahead * float((weights - before).min()), 0)
-        self._keep(Vectors.joined([Vectors(weights, actions), old]))
+            weights = bellman_backup(model, weights, actions, children)
+        # MacQueen's lower bound: V >= V_k + discount / (1 - discount) * min(V_k - V_k-1).
+        weights += max(tail_weight * float((weights - before).min()), 0)
+        self._prune(AlphaVectors.concatenate([AlphaVectors(weights, actions), old]))
 
     def _reachable(self, number: int) -> list[Array]:
-        """States along episodes of the present policy, an optimistic one and a random one."""
+        """States by time step, along epsilon-greedy rollouts of the current policy and of QMDP."""
         model, rng = self._model, self._rng
-        if model.visited is not None:
-            return [model.visited]
-        if model.compact and model.support.shape[1] == 1:  # each step reveals the state
+        if model.belief_points is not None:
+            return [model.belief_points]
+        if model.compact and model.support.shape[1] == 1:  # fully observed: one-hot states suffice
             return [np.eye(len(model.initial))]
-        own = greedy(self._vectors)
-        optimistic = greedy(self._informed)
+        current = greedy(self._vectors)
+        qmdp = greedy(self._qmdp)
         episodes = np.arange(EPISODES if number else EPISODES // 3)
-        hopeful = episodes < len(episodes) * (0.3 if number else 1)
-        whim = np.where(episodes % 4 == 0, 0.3, 0.03)
+        uses_qmdp = episodes < len(episodes) * (0.3 if number else 1)
+        epsilon = np.where(episodes % 4 == 0, 0.3, 0.03)
 
         def policy(states: Array) -> Array:
-            self._check()
-            actions = np.where(hopeful, optimistic(states), own(states))
+            self._check_deadline()
+            actions = np.where(uses_qmdp, qmdp(states), current(states))
             at_random = rng.integers(model.actions, size=len(states))
-            return np.where(rng.random(len(states)) < whim, at_random, actions)
+            return np.where(rng.random(len(states)) < epsilon, at_random, actions)
 
         depth = int(np.clip(1.25 / (1 - model.discount), 5, 100))
         steps = rollout(model, policy, np.tile(model.initial, (len(episodes), 1)), rng)
         return [states for states, _ in islice(steps, depth)]
 
     def _keys_of(self, states: Array) -> Array:
-        """Equal for states that hardly differ."""
-        return np.round(states @ self._probe * 1e6).astype(int)
+        """Hashes by rounded random projection, which nearly equal states share."""
+        return np.round(states @ self._hash_weights * 1e6).astype(int)
 
     def _add(self, states: Array) -> None:
-        """Keep the states that are new, as long as there is room."""
+        """Add the new states to the belief set, up to its limit."""
         unique, first = np.unique(self._keys_of(states), return_index=True)
         new = [i for key, i in zip(unique.tolist(), first, strict=True) if key not in self._keys]
         self._keys.update(unique.tolist())
-        most = max(MOST_CELLS // len(self._probe), 2)
+        most = max(MAX_ENTRIES // len(self._hash_weights), 2)
         self._states = np.concatenate([self._states, states[new]])[:most]
-        self._thin = thin(self._states)
+        self._compressed_states = compressed(self._states)
 
 
-def _informed(model: LinearModel) -> Vectors:
-    """QMDP: the values of the actions if the state were seen from the next step on."""
+def _qmdp(model: LinearModel) -> AlphaVectors:
+    """The QMDP upper bound: Q-values of the fully observed MDP. If signed, just the rewards."""
     values = model.rewards
     if not model.signed:
         for _ in range(min(int(3 / (1 - model.discount)), 200)):
             best = values.max(axis=0)
-            ahead = np.array([moves.T @ best for moves in model.transitions])
-            values = model.rewards + model.discount * ahead
-    return Vectors(values, np.arange(model.actions))
+            next_values = np.array([transition.T @ best for transition in model.transitions])
+            values = model.rewards + model.discount * next_values
+    return AlphaVectors(values, np.arange(model.actions))

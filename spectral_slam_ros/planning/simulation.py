@@ -6,10 +6,10 @@ from itertools import islice
 import numpy as np
 
 from spectral_slam_ros.arrays import Array
-from spectral_slam_ros.planning.backup import Chooser, Vectors, thin
+from spectral_slam_ros.planning.backup import AlphaSelector, AlphaVectors, compressed
 from spectral_slam_ros.psr.linear import LinearModel
 
-NEGLIGIBLE = 1e-4  # of the discounted future, at which an episode is cut off
+TAIL_WEIGHT = 1e-4  # an episode is cut off once discount^t falls below this
 
 
 def rollout(
@@ -22,26 +22,26 @@ def rollout(
         states = model.update(states, actions, draw(model.probabilities(states, actions), rng))
 
 
-def draw(chances: Array, rng: np.random.Generator) -> Array:
+def draw(probabilities: Array, rng: np.random.Generator) -> Array:
     """An index from each row of probabilities."""
-    return np.argmax(np.cumsum(chances, axis=1) > rng.random((len(chances), 1)), axis=1)
+    return np.argmax(np.cumsum(probabilities, axis=1) > rng.random((len(probabilities), 1)), axis=1)
 
 
 def horizon(discount: float) -> int:
-    return int(np.log(NEGLIGIBLE) / np.log(max(discount, NEGLIGIBLE))) + 1
+    return int(np.log(TAIL_WEIGHT) / np.log(max(discount, TAIL_WEIGHT))) + 1
 
 
-def greedy(vectors: Vectors) -> Callable[[Array], Array]:
-    chooser = Chooser(vectors)
-    return lambda states: vectors.actions[chooser.best(thin(states))]
+def greedy(vectors: AlphaVectors) -> Callable[[Array], Array]:
+    selector = AlphaSelector(vectors)
+    return lambda states: vectors.actions[selector.best(compressed(states))]
 
 
 def simulated_return(
-    model: LinearModel, vectors: Vectors, seed: int = 0, episodes: int = 0
+    model: LinearModel, vectors: AlphaVectors, seed: int = 0, episodes: int = 0
 ) -> tuple[float, float]:
     """The mean discounted return from the initial state, and its standard error.
 
-    Each step counts the reward that the state expects, which has the same mean and less noise.
+    Each step adds the expected reward and not a sampled one, which lowers the variance.
     """
     length = horizon(model.discount)
     episodes = episodes or int(np.clip(100_000 // length, 30, 500))

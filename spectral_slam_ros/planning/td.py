@@ -16,7 +16,7 @@ RIDGE = 1e-6
 
 @dataclass(frozen=True)
 class Moments:
-    """Each against the features of the history, which serve as instruments."""
+    """Cross-moments E[. h^T] with the history features h, which serve as instruments."""
 
     history: Array  # (H, H)
     next_history: Array  # (H, H), discounted
@@ -34,12 +34,12 @@ class Moments:
         discount: float,
     ) -> "Moments":
         pairs = history, next_history, rewards, future, next_future
-        own, following, reward, ahead, further = (moment(values, history) for values in pairs)
-        return Moments(own, discount * following, reward, ahead, discount * further)
+        hh, next_hh, rh, fh, next_fh = (moment(values, history) for values in pairs)
+        return Moments(hh, discount * next_hh, rh, fh, discount * next_fh)
 
     @staticmethod
     def mean(parts: list["Moments"], counts: list[int]) -> "Moments":
-        """Of all the samples, from the moments of some batches of them."""
+        """Pool the moments of batches of the given sizes."""
         each = zip(*(vars(part).values() for part in parts), strict=True)
         return Moments(*(np.average(values, axis=0, weights=counts) for values in each))
 
@@ -53,43 +53,45 @@ def lstd(moments: Moments, ridge: float = RIDGE) -> Array:
 def pstd(moments: Moments, rank: int, ridge: float = RIDGE) -> Array:
     """LSTD on the few combinations of features that best predict the future (Eq. 9.14)."""
     compress, _ = _compression(moments, rank, ridge)
-    return _through(compress, compress @ (moments.history - moments.next_history), moments)
+    return _solve_compressed(compress, compress @ (moments.history - moments.next_history), moments)
 
 
 def pstd2(moments: Moments, rank: int, ridge: float = RIDGE) -> Array:
     """The same, with the next state read off the shifted future, not the next history (9.3.5)."""
     compress, axes = _compression(moments, rank, ridge)
-    return _through(compress, axes.T @ (moments.future - moments.next_future), moments)
+    return _solve_compressed(compress, axes.T @ (moments.future - moments.next_future), moments)
 
 
-def lars_td(moments: Moments, most: int) -> Array:
-    """Kolter and Ng's LARS-TD: the L1-regularized fixed point with so many features."""
+def lars_td(moments: Moments, max_features: int) -> Array:
+    """Kolter and Ng's LARS-TD: follow the L1 path of the TD fixed point to `max_features`."""
     scale = np.sqrt(np.maximum(moments.history.diagonal(), 1e-300))
     system = (ridged(moments.history, RIDGE) - moments.next_history).T / scale / scale[:, None]
     weights = np.zeros(len(scale))
     residual = moments.reward / scale
     active = [int(np.argmax(abs(residual)))]
-    level = abs(residual).max()
-    for _ in range(20 * most):
+    penalty = abs(residual).max()
+    for _ in range(20 * max_features):
         block, signs = system[np.ix_(active, active)], np.sign(residual[active])
         direction = np.linalg.lstsq(block, signs, rcond=None)[0]
         change = system[:, active] @ direction
         with np.errstate(divide="ignore", invalid="ignore"):
-            joins = np.stack([(residual - level) / (change - 1), (residual + level) / (change + 1)])
-            leaves = -weights[active] / direction
-        joins[:, active] = np.inf
-        joins, leaves = (
-            np.where(steps > 1e-12 * level, steps, np.inf) for steps in (joins, leaves)
+            entry_steps = np.stack(
+                [(residual - penalty) / (change - 1), (residual + penalty) / (change + 1)]
+            )
+            exit_steps = -weights[active] / direction
+        entry_steps[:, active] = np.inf
+        entry_steps, exit_steps = (
+            np.where(steps > 1e-12 * penalty, steps, np.inf) for steps in (entry_steps, exit_steps)
         )
-        step = min(joins.min(), leaves.min(), level)
+        step = min(entry_steps.min(), exit_steps.min(), penalty)
         weights[active] += step * direction
-        residual, level = residual - step * change, level - step
-        if step == leaves.min() and len(active) > 1:
-            weights[active.pop(int(np.argmin(leaves)))] = 0
-        elif level <= 0 or len(active) >= most:
+        residual, penalty = residual - step * change, penalty - step
+        if step == exit_steps.min() and len(active) > 1:
+            weights[active.pop(int(np.argmin(exit_steps)))] = 0
+        elif penalty <= 0 or len(active) >= max_features:
             break
         else:
-            active.append(int(np.argmin(joins.min(axis=0))))
+            active.append(int(np.argmin(entry_steps.min(axis=0))))
     return weights / scale
 
 
@@ -101,7 +103,10 @@ def _compression(moments: Moments, rank: int, ridge: float) -> tuple[Array, Arra
     return np.linalg.solve(root.T, weighted.T @ axes).T, axes
 
 
-def _through(compress: Array, bellman: Array, moments: Moments) -> Array:
-    """The thesis's pseudo-inverse depends on how the features are scaled. This projects instead."""
+def _solve_compressed(compress: Array, bellman: Array, moments: Moments) -> Array:
+    """Solve the Bellman equation on the compressed features, and map the weights back.
+
+    The thesis uses a pseudo-inverse, which depends on the features' scaling; a projection does not.
+    """
     weights = np.linalg.lstsq((bellman @ compress.T).T, compress @ moments.reward, rcond=None)[0]
     return compress.T @ weights

@@ -14,11 +14,11 @@ def error_by_horizon(model: Predictor, experience: Experience, longest: int) -> 
     experience = experience[: min(MOST_STEPS, 50_000_000 // experience.observations[0].size + 2)]
     targets = model.targets(experience).astype(np.float32)
     states = model.filter(experience)
-    longest = max(min(longest, experience.age.max()), 1)
+    longest = max(min(longest, experience.timestep.max()), 1)
     horizons = np.unique(np.geomspace(1, longest, 12).round().astype(int))
     errors: dict[str, list[float]] = {model.kind: [], "Mean": [], "Last": []}
     for horizon in horizons.tolist():
-        known = experience.age >= min(horizon, experience.age.max())
+        known = experience.timestep >= min(horizon, experience.timestep.max())
         guesses = (
             model.predict(experience, horizon, states).reshape(targets.shape),
             targets.mean(axis=0),

@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from spectral_slam_ros.arrays import Array
-from spectral_slam_ros.planning.atlas import Atlas
+from spectral_slam_ros.planning.embedding import StateEmbedding
 from spectral_slam_ros.planning.planner import Policy
 from spectral_slam_ros.planning.simulation import greedy, rollout
 from spectral_slam_ros.plots.png import png
@@ -18,7 +18,7 @@ def state_space(
     model: Plannable, route: Array | None = None, policy: Policy | None = None
 ) -> bytes:
     """With a `route` of states from the data, or with a policy's values and routes."""
-    atlas = Atlas.of(model)
+    embedding = StateEmbedding.of(model)
     pictures = getattr(model, "pictures", None)
     panels = 1 + (pictures is not None) + (policy is not None)
     figure = Figure(figsize=(5.5 * panels, 5.2), layout="tight")
@@ -27,7 +27,7 @@ def state_space(
     def space(title: str) -> Any:
         return figure.add_subplot(next(places), projection="3d", title=title)
 
-    expected = model.expect(atlas.states, np.zeros(len(atlas.states), int))
+    expected = model.expect(embedding.states, np.zeros(len(embedding.states), int))
     if pictures is None:
         colours = np.argmax(expected, axis=1)
     else:
@@ -37,20 +37,22 @@ def state_space(
         axes.imshow(np.clip(_mosaic(pictures) / scale, 0, 1) * np.ones(3))
 
     axes = space("States, by what they expect to see")
-    axes.scatter(*atlas.points.T, c=colours, depthshade=False)
+    axes.scatter(*embedding.points.T, c=colours, depthshade=False)
     if route is not None:
         axes.plot(
-            *atlas.project(route).T, color="black", linewidth=1, label="a stretch of the data"
+            *embedding.project(route).T, color="black", linewidth=1, label="a stretch of the data"
         )
         axes.legend()
     if policy:
         axes, rng = space("Values, and routes under the policy"), np.random.default_rng(0)
-        dots = axes.scatter(*atlas.points.T, c=policy.values(atlas.states), depthshade=False)
+        dots = axes.scatter(
+            *embedding.points.T, c=policy.values(embedding.states), depthshade=False
+        )
         figure.colorbar(dots, shrink=0.6)
-        starts = atlas.states[rng.integers(len(atlas.states), size=4)]
+        starts = embedding.states[rng.integers(len(embedding.states), size=4)]
         steps = rollout(policy.linear, greedy(policy.vectors), starts, rng)
         for states in np.stack([states for states, _ in islice(steps, 25)], axis=1):
-            axes.plot(*atlas.project(states).T, color="crimson", linewidth=1)
+            axes.plot(*embedding.project(states).T, color="crimson", linewidth=1)
     return png(figure)
 
 

@@ -17,7 +17,11 @@ UNKNOWN = -1
 
 @dataclass(frozen=True)
 class Alphabet:
-    """A symbol is an observation with its reward. Without it, two exits can look alike."""
+    """A symbol is an (observation, reward) pair.
+
+    Including the reward separates states that differ in nothing else, such as two exits of a maze.
+    More than REWARD_LEVELS distinct rewards are binned.
+    """
 
     labels: Array  # (L,) the observations, as text
     observations: Array  # (O,) each symbol's index in `labels`
@@ -25,18 +29,18 @@ class Alphabet:
 
     @staticmethod
     def of(experience: Experience) -> "Alphabet":
-        seen = experience.observations.ravel()
-        if not experience.has_symbols or (seen.dtype.kind == "i" and seen.min() < 0):
+        obs = experience.observations.ravel()
+        if not experience.has_symbols or (obs.dtype.kind == "i" and obs.min() < 0):
             raise InputError("a discrete model needs one word or non-negative integer a step")
-        is_text = seen.dtype.kind == "U"
-        if (len(np.unique(seen)) if is_text else seen.max()) >= MAX_SYMBOLS:
+        is_text = obs.dtype.kind == "U"
+        if (len(np.unique(obs)) if is_text else obs.max()) >= MAX_SYMBOLS:
             raise InputError(
                 f"a discrete model takes {MAX_SYMBOLS} observations; write measurements as floats"
             )
         if is_text:
-            labels, index = np.unique(seen, return_inverse=True)
+            labels, index = np.unique(obs, return_inverse=True)
         else:
-            labels, index = np.arange(int(seen.max()) + 1), seen
+            labels, index = np.arange(int(obs.max()) + 1), obs
         levels, level = np.unique(experience.rewards, return_inverse=True)
         if len(levels) > REWARD_LEVELS:
             edges = np.linspace(levels[0], levels[-1], REWARD_LEVELS + 1)[1:-1]
@@ -46,33 +50,36 @@ class Alphabet:
         return Alphabet(labels.astype(str), pairs // REWARD_LEVELS, rewards)
 
     def indices(self, observations: Array) -> Array:
-        """Of observations given by label or by number; UNKNOWN for those never seen."""
+        """Label indices of observations given by label or by number; UNKNOWN if never seen."""
         if observations.size != len(observations):
             raise InputError(f"the model observes one symbol a step, not {observations.shape[1:]}")
-        seen = observations.ravel()
-        if seen.dtype.kind == "U":
-            return np.array([self._index.get(label, UNKNOWN) for label in seen.tolist()])
-        if (seen % 1 != 0).any():
+        obs = observations.ravel()
+        if obs.dtype.kind == "U":
+            return np.array([self._index.get(label, UNKNOWN) for label in obs.tolist()])
+        if (obs % 1 != 0).any():
             raise InputError("the model observes symbols, not measurements")
-        return np.where((seen >= 0) & (seen < len(self.labels)), seen, UNKNOWN).astype(int)
+        return np.where((obs >= 0) & (obs < len(self.labels)), obs, UNKNOWN).astype(int)
 
     def indicators(self, observations: Array) -> Array:
+        """One-hot rows (n, L)."""
         return 1.0 * (self.indices(observations)[:, None] == np.arange(len(self.labels)))
 
     def encode(self, observations: Array, rewards: Array) -> Array:
-        """Each observation's symbol with the nearest reward."""
-        options = self._options[self.indices(observations)]
-        misses = np.where(options == UNKNOWN, np.inf, abs(self.rewards[options] - rewards[:, None]))
-        return options[np.arange(len(options)), np.argmin(misses, axis=1)]
+        """The symbol of each step: of those with its observation, the nearest in reward."""
+        candidates = self._symbols_by_label[self.indices(observations)]
+        residuals = np.where(
+            candidates == UNKNOWN, np.inf, abs(self.rewards[candidates] - rewards[:, None])
+        )
+        return candidates[np.arange(len(candidates)), np.argmin(residuals, axis=1)]
 
     @cached_property
     def _index(self) -> dict[str, int]:
         return {label: index for index, label in enumerate(self.labels.tolist())}
 
     @cached_property
-    def _options(self) -> Array:
-        """Each label's symbols, padded; the extra last row serves UNKNOWN."""
-        place = Runs(self.observations).places()
-        options = np.full((len(self.labels) + 1, place.max() + 1), UNKNOWN)
-        options[self.observations, place] = np.arange(len(place))
-        return options
+    def _symbols_by_label(self) -> Array:
+        """Row l lists label l's symbols, padded with UNKNOWN. Row -1 is all padding."""
+        rank_in_label = Runs(self.observations).places()
+        candidates = np.full((len(self.labels) + 1, rank_in_label.max() + 1), UNKNOWN)
+        candidates[self.observations, rank_in_label] = np.arange(len(rank_in_label))
+        return candidates

@@ -1,7 +1,7 @@
-"""A PSR with features of its observations and actions, and Bayes' rule on those (4.3, 4.4, 5.2).
+"""A PSR on features of observations and actions, filtered by kernel Bayes' rule (4.3, 4.4, 5.2).
 
-The `feature`, `kernel` and `online` learners differ in how they find the state. They all gather
-the same moments, and make this model of them.
+The `feature`, `kernel` and `online` learners differ only in how they find the state space. All
+regress this model from the same sufficient statistics (`bayes_fitting`).
 """
 
 from dataclasses import dataclass, replace
@@ -14,95 +14,105 @@ from spectral_slam_ros.arrays import Array
 from spectral_slam_ros.linalg.regression import outer_rows
 from spectral_slam_ros.linalg.svd import leading_directions
 from spectral_slam_ros.psr.feature_maps import median_distance, sample
-from spectral_slam_ros.psr.signals import VectorModel
+from spectral_slam_ros.psr.preprocessing import VectorModel
 
-CURVES, CENTRES = 8, 100  # kernel features of an observation, and the samples that span them
+EIGENFUNCTIONS, CENTRES = 8, 100  # Nyström features of an observation, and their landmarks
 
 
 @dataclass(frozen=True)
-class Senses:
-    """An observation's features: itself, and the leading eigenfunctions of a Gaussian kernel."""
+class ObservationFeatures:
+    """phi(o): the observation, then the leading eigenfunctions of a Gaussian kernel."""
 
     centres: Array
     width: float
     axes: Array
 
     @staticmethod
-    def fit(seen: Array, symbols: bool, rng: np.random.Generator) -> "Senses":
-        centres = sample(seen, 0 if symbols else CENTRES, rng)  # indicators need no more
-        bare = Senses(centres, median_distance(seen, rng) / 2, np.eye(seen.shape[1] + len(centres)))
-        some = bare(sample(seen, 3000, rng))
-        own, kernels = np.hsplit(some, [seen.shape[1]])
-        axes = np.eye(some.shape[1], seen.shape[1])
-        if len(centres):  # keep what the kernels add to the observation itself
+    def fit(obs: Array, symbols: bool, rng: np.random.Generator) -> "ObservationFeatures":
+        centres = sample(obs, 0 if symbols else CENTRES, rng)  # one-hot rows need no kernel
+        unprojected = ObservationFeatures(
+            centres, median_distance(obs, rng) / 2, np.eye(obs.shape[1] + len(centres))
+        )
+        features = unprojected(sample(obs, 3000, rng))
+        linear, kernels = np.hsplit(features, [obs.shape[1]])
+        axes = np.eye(features.shape[1], obs.shape[1])
+        if len(centres):  # PCA of the kernels' residuals after regression on the observation
             kernels = kernels - kernels.mean(axis=0)
-            rest = kernels - own @ np.linalg.lstsq(own, kernels, rcond=None)[0]
-            curves, values = leading_directions(rest.T, CURVES)
-            white = curves / values * np.sqrt(len(rest))
-            axes = block_diag(np.eye(seen.shape[1]), white)
-        return replace(bare, axes=axes)
+            residuals = kernels - linear @ np.linalg.lstsq(linear, kernels, rcond=None)[0]
+            directions, values = leading_directions(residuals.T, EIGENFUNCTIONS)
+            whitening = directions / values * np.sqrt(len(residuals))
+            axes = block_diag(np.eye(obs.shape[1]), whitening)
+        return replace(unprojected, axes=axes)
 
-    def __call__(self, seen: Array) -> Array:
-        squares = cdist(seen, self.centres, "sqeuclidean")
-        return np.hstack([seen, np.exp(-squares / (2 * self.width**2))]) @ self.axes
+    def __call__(self, obs: Array) -> Array:
+        squares = cdist(obs, self.centres, "sqeuclidean")
+        return np.hstack([obs, np.exp(-squares / (2 * self.width**2))]) @ self.axes
 
 
-def lifted(states: Array, done: Array) -> Array:
-    """The state times a constant and each of the action's numbers."""
-    return np.hstack([states, outer_rows(done, states)])
+def with_actions(states: Array, controls: Array) -> Array:
+    """The regressors z = kron((1, a), x), which make the operators bilinear in a and x."""
+    return np.hstack([states, outer_rows(controls, states)])
 
 
 @dataclass(frozen=True)
 class BayesModel(VectorModel):
-    """Given the state and the action, each of these operators gives one conditional moment."""
+    """The conditional moments of the next state x' and of phi are linear in z = kron((1, a), x).
 
-    senses: Senses
-    joint: Array  # (d * (m + 1), inputs) the next state, times one and the observation's features
-    sensed: Array  # (m * m, inputs) those features' products
-    cross: Array  # (d, m) and (m, m): the two covariances, on average over the states
-    spread: Array
-    doubt: float  # how much of the averages is added to the conditional ones; 0 uses them alone
-    reach: float
+    The state has d entries, the first being the constant 1, and phi has m.
+    """
+
+    observation_features: ObservationFeatures
+    cross_operator: Array  # (d * (m + 1), len(z)) gives E[kron(x', (1, phi)) | z]
+    feature_operator: Array  # (m * m, len(z)) gives E[kron(phi, phi) | z]
+    cross_covariance: Array  # (d, m) Cov(x', phi | z), averaged over the training data
+    innovation_covariance: Array  # (m, m) Cov(phi | z), averaged likewise
+    shrinkage: float  # weight of the averages, added to the conditional ones; 0 uses only them
+    max_norm: float  # of a state
 
     def start(self) -> Array:
-        return np.eye(len(self.cross))[0]
+        return np.eye(len(self.cross_covariance))[0]
 
     def encode(self, observations: Array, rewards: Array) -> Array:
-        return self.senses(self.signals.observations(observations))
+        return self.observation_features(self.preprocessor.observations(observations))
 
     def advance(self, states: Array, actions: Array) -> Array:
-        return self._tamed(self._given(states, actions) @ self.joint[:: len(self.spread) + 1].T)
+        mean_rows = self.cross_operator[:: len(self.innovation_covariance) + 1]
+        return self._clipped(self._regressors(states, actions) @ mean_rows.T)
 
     def expect(self, states: Array, actions: Array) -> Array:
-        plain = self.joint[1 : 1 + len(self.signals.backward)]  # the features that are not kernels
-        return self.signals.decode(self._given(states, actions) @ plain.T)
+        # The first entries of phi are the observation itself.
+        linear_rows = self.cross_operator[1 : 1 + len(self.preprocessor.decoder)]
+        return self.preprocessor.decode(self._regressors(states, actions) @ linear_rows.T)
 
     def update(self, states: Array, actions: Array, codes: Array) -> Array:
-        """Eq. 4.13, in centred form.
+        """Eq. 4.13 in centred form:  x' = E[x'] + Cov(x', phi) Cov(phi)^-1 (phi - E[phi]).
 
-        Conditional covariances are noisy, so they are shrunk towards their averages. With no
-        doubt and indicator features, this is the discrete update of Eq. 3.6.
+        The conditional covariances are noisy, so they are shrunk towards their averages. With a
+        tiny positive shrinkage, indicator features give the discrete update of Eq. 3.6.
         """
-        given = self._given(states, actions)
-        size, senses = self.cross.shape
-        mean, expected = given @ self.joint[:: senses + 1].T, given @ self.joint[1 : senses + 1].T
-        if not self.doubt:
-            surprise = np.linalg.solve(self.spread, (codes - expected).T).T
-            return self._tamed(mean + surprise @ self.cross.T)
-        cross = (given @ self.joint.T).reshape(-1, size, senses + 1)[..., 1:]
-        spread = (given @ self.sensed.T).reshape(-1, senses, senses)
+        regressors = self._regressors(states, actions)
+        size, width = self.cross_covariance.shape
+        mean = regressors @ self.cross_operator[:: width + 1].T
+        expected = regressors @ self.cross_operator[1 : width + 1].T
+        if not self.shrinkage:
+            innovation = np.linalg.solve(self.innovation_covariance, (codes - expected).T).T
+            return self._clipped(mean + innovation @ self.cross_covariance.T)
+        cross = (regressors @ self.cross_operator.T).reshape(-1, size, width + 1)[..., 1:]
+        covariance = (regressors @ self.feature_operator.T).reshape(-1, width, width)
         cross -= mean[..., None] * expected[:, None]
-        spread -= expected[..., None] * expected[:, None]
-        values, axes = np.linalg.eigh(spread)
-        spread = (axes * abs(values)[:, None]) @ axes.swapaxes(1, 2) + self.doubt * self.spread
-        surprise = np.linalg.solve(spread, (codes - expected)[..., None])
-        return self._tamed(mean + ((cross + self.doubt * self.cross) @ surprise)[..., 0])
+        covariance -= expected[..., None] * expected[:, None]
+        values, axes = np.linalg.eigh(covariance)
+        covariance = (axes * abs(values)[:, None]) @ axes.swapaxes(1, 2)  # positive semidefinite
+        covariance += self.shrinkage * self.innovation_covariance
+        innovation = np.linalg.solve(covariance, (codes - expected)[..., None])
+        cross += self.shrinkage * self.cross_covariance
+        return self._clipped(mean + (cross @ innovation)[..., 0])
 
-    def _given(self, states: Array, actions: Array) -> Array:
-        return lifted(states, self.signals.actions(actions))
+    def _regressors(self, states: Array, actions: Array) -> Array:
+        return with_actions(states, self.preprocessor.actions(actions))
 
-    def _tamed(self, states: Array) -> Array:
-        """States stay about where the training data was, so the filter cannot run away."""
-        states /= np.maximum(np.linalg.norm(states, axis=1, keepdims=True) / self.reach, 1)
+    def _clipped(self, states: Array) -> Array:
+        """Clip the norm to `max_norm`, so that the filter cannot diverge, and restore x[0] = 1."""
+        states /= np.maximum(np.linalg.norm(states, axis=1, keepdims=True) / self.max_norm, 1)
         states[:, 0] = 1
         return states

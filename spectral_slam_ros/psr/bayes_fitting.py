@@ -1,4 +1,4 @@
-"""From states to a `BayesModel`: the moments, the operators, and their regularization."""
+"""Ridge regression of a `BayesModel`'s operators from states, and choice of regularization."""
 
 from collections.abc import Callable
 from copy import copy
@@ -9,92 +9,118 @@ import numpy as np
 
 from spectral_slam_ros.arrays import Array, batches
 from spectral_slam_ros.linalg.regression import outer_rows, ridged
-from spectral_slam_ros.psr.bayes import BayesModel, Senses, lifted
+from spectral_slam_ros.psr.bayes import BayesModel, ObservationFeatures, with_actions
 from spectral_slam_ros.psr.experience import Experience
-from spectral_slam_ros.psr.signals import Signals
+from spectral_slam_ros.psr.preprocessing import Preprocessor
 
-DOUBTS = (1e-6, 0.03, 0.3, 3.0, 0.0)
+SHRINKAGES = (1e-6, 0.03, 0.3, 3.0, 0.0)
 RIDGES = (1e-6, 1e-4, 3e-3)
-HORIZON, CHUNK, MOST_JUDGED = 10, 100, 1500
-REACH = 4.0  # times the typical length of a state
+HORIZON, CHUNK, MAX_VALIDATION_STEPS = 10, 100, 1500
+MAX_NORM = 4.0  # in multiples of sqrt(d), the RMS norm of a whitened state
 
 
-class StepSums:
-    """Sums over steps. A state's first entry is the constant one."""
+class SufficientStatistics:
+    """Sums over steps of z z^T, kron(x', (1, phi)) z^T and kron(phi, phi) z^T.
 
-    def __init__(self, size: int, actions: int, senses: int) -> None:
+    These are `gram`, `cross` and `feature_products`, in the notation of `BayesModel`.
+    """
+
+    def __init__(self, size: int, actions: int, features: int) -> None:
         self.count = 0
-        self.own = np.zeros((actions + 1, size, actions + 1, size))
-        # The next state, times one and the senses.
-        self.joint = np.zeros((size, senses + 1, actions + 1, size))
-        self.sensed = np.zeros((senses, senses, actions + 1, size))
+        self.gram = np.zeros((actions + 1, size, actions + 1, size))
+        self.cross = np.zeros((size, features + 1, actions + 1, size))
+        self.feature_products = np.zeros((features, features, actions + 1, size))
 
-    def add(self, states: Array, done: Array, sensed: Array, following: Array) -> None:
+    def add(self, states: Array, controls: Array, features: Array, next_states: Array) -> None:
         for part in batches(len(states), 2048):
-            given, senses = lifted(states[part], done[part]), sensed[part]
-            padded = np.column_stack([np.ones(len(given)), senses])
-            self.own += (given.T @ given).reshape(self.own.shape)
-            self.joint += (outer_rows(following[part], padded).T @ given).reshape(self.joint.shape)
-            self.sensed += (outer_rows(senses, senses).T @ given).reshape(self.sensed.shape)
+            z, phi = with_actions(states[part], controls[part]), features[part]
+            padded = np.column_stack([np.ones(len(z)), phi])
+            self.gram += (z.T @ z).reshape(self.gram.shape)
+            self.cross += (outer_rows(next_states[part], padded).T @ z).reshape(self.cross.shape)
+            products = outer_rows(phi, phi).T @ z
+            self.feature_products += products.reshape(self.feature_products.shape)
         self.count += len(states)
 
-    def turned(self, turn: Array) -> "StepSums":
-        """Of states that are `turn` times the old ones."""
+    def transformed(self, basis: Array) -> "SufficientStatistics":
+        """The statistics after the change of basis  x -> basis @ x."""
         new = copy(self)
-        new.own = np.einsum("ij,ajbk->aibk", turn, self.own @ turn.T, optimize=True)
-        new.joint = np.tensordot(turn, self.joint @ turn.T, 1)
-        new.sensed = self.sensed @ turn.T
+        new.gram = np.einsum("ij,ajbk->aibk", basis, self.gram @ basis.T, optimize=True)
+        new.cross = np.tensordot(basis, self.cross @ basis.T, 1)
+        new.feature_products = self.feature_products @ basis.T
         return new
 
-    def leading(self, size: int) -> "StepSums":
-        """Of the states' first entries alone."""
-        return self.turned(np.eye(self.sensed.shape[-1])[:size])
+    def truncated(self, size: int) -> "SufficientStatistics":
+        """The statistics of the state's first `size` entries."""
+        return self.transformed(np.eye(self.feature_products.shape[-1])[:size])
 
 
 Model = TypeVar("Model", bound=BayesModel)
 
 
-def model_of(
-    kind: type[Model], signals: Signals, senses: Senses, moments: StepSums, ridge: float
+def regress_operators(
+    kind: type[Model],
+    preprocessor: Preprocessor,
+    observation_features: ObservationFeatures,
+    statistics: SufficientStatistics,
+    ridge: float,
 ) -> Model:
-    """With the states centred and whitened, and the averages of the covariances alone."""
-    second = moments.own[0, :, 0] / moments.count
+    """Whiten the states and solve the ridge regressions. The model's shrinkage is left at 0."""
+    second = statistics.gram[0, :, 0] / statistics.count
     values, axes = np.linalg.eigh(second[1:, 1:] - np.outer(second[0, 1:], second[0, 1:]))
     kept = values > 1e-9 * values[-1]
-    white = (axes[:, kept] / np.sqrt(values[kept])).T
-    white = np.block([[np.eye(len(second))[:1]], [-white @ second[1:, :1], white]])
-    clean = moments.turned(white)
+    whitening = (axes[:, kept] / np.sqrt(values[kept])).T
+    whitening = np.block([[np.eye(len(second))[:1]], [-whitening @ second[1:, :1], whitening]])
+    whitened = statistics.transformed(whitening)
 
-    size = len(white)
-    count = len(moments.sensed)
-    inputs = clean.own[..., 0, 0].size
-    inverse = np.linalg.inv(ridged(clean.own.reshape(inputs, inputs), ridge))
-    sums = [total.reshape(-1, inputs) for total in (clean.joint, clean.sensed)]
-    joint, sensed = (total @ inverse for total in sums)
-    explained = joint[1 : count + 1].T
-    cross = (clean.joint[:, 1:, 0, 0] - sums[0][:: count + 1] @ explained) / moments.count
-    spread = (clean.sensed[..., 0, 0] - sums[0][1 : count + 1] @ explained) / moments.count
-    spread = ridged(spread, 1e-6) + 1e-12 * np.eye(count)
-    return kind(signals, senses, joint, sensed, cross, spread, doubt=0.0, reach=REACH * size**0.5)
+    size = len(whitening)
+    count = len(statistics.feature_products)
+    inputs = whitened.gram[..., 0, 0].size
+    inverse = np.linalg.inv(ridged(whitened.gram.reshape(inputs, inputs), ridge))
+    sums = [total.reshape(-1, inputs) for total in (whitened.cross, whitened.feature_products)]
+    cross_operator, feature_operator = (total @ inverse for total in sums)
+    explained = cross_operator[1 : count + 1].T
+    cross = (whitened.cross[:, 1:, 0, 0] - sums[0][:: count + 1] @ explained) / statistics.count
+    residual = whitened.feature_products[..., 0, 0] - sums[0][1 : count + 1] @ explained
+    innovation_covariance = ridged(residual / statistics.count, 1e-6) + 1e-12 * np.eye(count)
+    return kind(
+        preprocessor,
+        observation_features,
+        cross_operator,
+        feature_operator,
+        cross,
+        innovation_covariance,
+        shrinkage=0.0,
+        max_norm=MAX_NORM * size**0.5,
+    )
 
 
-def judged(model: BayesModel, held_out: Experience) -> float:
-    """The log of the one-step error and of the error some steps ahead, added."""
-    most = 10 * MOST_JUDGED if model.signals.alphabet else MOST_JUDGED  # a symbol says little
-    held_out = held_out[-most:].cut(CHUNK)
+def validation_loss(model: BayesModel, held_out: Experience) -> float:
+    """log MSE of one-step prediction, plus log MSE of prediction HORIZON steps ahead."""
+    # A score on symbols is noisier, so it gets more steps.
+    limit = 10 * MAX_VALIDATION_STEPS if model.preprocessor.alphabet else MAX_VALIDATION_STEPS
+    held_out = held_out[-limit:].cut(CHUNK)
     states = model.filter(held_out)
     targets = model.targets(held_out)
-    settled = held_out.age >= min(10, held_out.age.max() // 2)
-    misses = (
+    past_burn_in = held_out.timestep >= min(10, held_out.timestep.max() // 2)
+    residuals = (
         model.predict(held_out, h, states).reshape(targets.shape) - targets for h in (1, HORIZON)
     )
-    return float(sum(np.log((miss[settled] ** 2).mean() + 1e-300) for miss in misses))
+    return float(sum(np.log((r[past_burn_in] ** 2).mean() + 1e-300) for r in residuals))
 
 
-def tuned(make: Callable[[float], Model], held_out: Experience) -> tuple[float, float, float]:
-    """The error, the ridge and the doubt of the best model, which `make` builds from a ridge."""
+def tune_regularization(
+    make: Callable[[float], Model], held_out: Experience
+) -> tuple[float, float, float]:
+    """(loss, ridge, shrinkage), by a search over the shrinkage and then over the ridge.
+
+    `make` builds a model from a ridge.
+    """
     first = make(RIDGES[1])
-    doubt = min(DOUBTS, key=lambda doubt: judged(replace(first, doubt=doubt), held_out))
+    shrinkage = min(
+        SHRINKAGES,
+        key=lambda shrinkage: validation_loss(replace(first, shrinkage=shrinkage), held_out),
+    )
     return min(
-        (judged(replace(make(ridge), doubt=doubt), held_out), ridge, doubt) for ridge in RIDGES
+        (validation_loss(replace(make(ridge), shrinkage=shrinkage), held_out), ridge, shrinkage)
+        for ridge in RIDGES
     )

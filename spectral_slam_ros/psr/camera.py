@@ -28,27 +28,27 @@ def thumbnails(images: Array, shape: tuple[int, ...]) -> Array:
         raise InputError("the model was learned in colour, and these images are grey")
     rows, columns = _taps(images.shape[1], shape[0]), _taps(images.shape[2], shape[1])
 
-    def averaged(some: Array) -> Array:
-        picked = some[:, rows.ravel()][:, :, columns.ravel()]
-        means = picked.reshape(len(some), *rows.shape, *columns.shape, -1).mean((2, 4), np.float32)
+    def averaged(batch: Array) -> Array:
+        picked = batch[:, rows.ravel()][:, :, columns.ravel()]
+        means = picked.reshape(len(batch), *rows.shape, *columns.shape, -1).mean((2, 4), np.float32)
         if means.shape[3] > shape[2]:
             means = means.mean(axis=3, keepdims=True)
-        return (means if some.dtype.kind == "f" else np.round(means)).astype(some.dtype)
+        return (means if batch.dtype.kind == "f" else np.round(means)).astype(batch.dtype)
 
     return in_batches(averaged, images, 256)
 
 
 def enlarged(small: Array, shape: tuple[int, ...]) -> Array:
-    """Thumbnails at the size, and with the channels, of images of this shape."""
+    """Nearest-neighbour upsampling of thumbnails to an image shape, (H, W) or (H, W, C)."""
     rows, columns = (
-        np.arange(wanted) * own // wanted
-        for own, wanted in zip(small.shape[1:3], shape, strict=False)
+        np.arange(target) * source // target
+        for source, target in zip(small.shape[1:3], shape, strict=False)
     )
     large = small[:, rows][:, :, columns]
     return large.mean(axis=3) if len(shape) == 2 else large
 
 
-def _taps(own: int, wanted: int) -> Array:
-    """Along one side, the pixels that each of the thumbnail's is the mean of."""
-    count = wanted * min(math.ceil(own / wanted), TAPS)
-    return ((np.arange(count) + 0.5) * own / count).astype(int).reshape(wanted, -1)
+def _taps(source: int, target: int) -> Array:
+    """(target, taps): along one axis, the source pixels that each target pixel averages."""
+    count = target * min(math.ceil(source / target), TAPS)
+    return ((np.arange(count) + 0.5) * source / count).astype(int).reshape(target, -1)

@@ -12,7 +12,7 @@ from spectral_slam_ros.psr.experience import Experience
 from spectral_slam_ros.psr.linear import LinearModel, extremes, whole_support
 from spectral_slam_ros.psr.model import Plannable
 
-FLOOR = 1e-6  # the least probability that a score gives anything
+FLOOR = 1e-6  # lower limit of a probability in `score`
 
 
 @dataclass(frozen=True)
@@ -22,23 +22,23 @@ class DiscreteModel(Plannable):
     linear: LinearModel
     alphabet: Alphabet
     action_names: Array
-    method: str  # how it was made
+    method: str  # "POMDP", or the learning method
 
     @staticmethod
     def from_pomdp(
-        transitions: list[sparse.csr_matrix], sensors: Array, rewards: Array, start: Array,
+        transitions: list[sparse.csr_matrix], emissions: Array, rewards: Array, start: Array,
         discount: float, action_names: list[str], labels: list[str],
     ) -> "DiscreteModel":  # fmt: skip
         """From each action's P(s' | s), P(o | a, s') as (A, S, O), and mean rewards (A, S)."""
-        size, possible = len(start), sensors.any(axis=0).T
+        size, possible = len(start), emissions.any(axis=0).T
         width = int(possible.sum(axis=1).max())
         support = np.argsort(~possible, axis=1, kind="stable")[:, :width]
         if 2 * width > size:
             support = whole_support(len(labels), size)
         blocks = [
-            sparse.diags(np.take_along_axis(sensor.T, support, axis=1).ravel())
-            @ moves.T.tocsr()[support.ravel()]
-            for moves, sensor in zip(transitions, sensors, strict=True)
+            sparse.diags(np.take_along_axis(emission.T, support, axis=1).ravel())
+            @ transition.T.tocsr()[support.ravel()]
+            for transition, emission in zip(transitions, emissions, strict=True)
         ]
         operators = sparse.vstack(blocks, "csr")
         if operators.nnz > 0.05 * np.prod(operators.shape):
@@ -58,11 +58,11 @@ class DiscreteModel(Plannable):
         return self.alphabet.encode(observations, rewards)
 
     def update(self, states: Array, actions: Array, codes: Array) -> Array:
-        after = self.linear.update(states, actions, codes)
+        posterior = self.linear.update(states, actions, codes)
         unknown = codes == UNKNOWN
         if unknown.any():
-            after[unknown] = self.advance(states[unknown], actions[unknown])
-        return after
+            posterior[unknown] = self.advance(states[unknown], actions[unknown])
+        return posterior
 
     def expect(self, states: Array, actions: Array) -> Array:
         labels = self.alphabet.observations[:, None] == np.arange(len(self.alphabet.labels))
@@ -80,6 +80,6 @@ class DiscreteModel(Plannable):
     def score(self, experience: Experience) -> float:
         """The mean log-probability of a step's observation and reward."""
         symbols = self.encode(experience.observations, experience.rewards)
-        chances = self.linear.probabilities(self.filter(experience), experience.actions)
-        chance = chances[np.arange(len(symbols)), symbols] * (symbols != UNKNOWN)
-        return float(np.log(np.maximum(chance, FLOOR)).mean())
+        probabilities = self.linear.probabilities(self.filter(experience), experience.actions)
+        probability = probabilities[np.arange(len(symbols)), symbols] * (symbols != UNKNOWN)
+        return float(np.log(np.maximum(probability, FLOOR)).mean())

@@ -1,4 +1,4 @@
-"""What a robot did and saw."""
+"""Sequences of actions, observations and rewards, in episodes."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -23,7 +23,7 @@ class Experience:
     actions: Array  # (T,) integer choices, all zero if there are none; or (T, k) floats
     rewards: Array  # (T,)
     episode_starts: Array  # (T,) booleans
-    action_probabilities: Array  # (T,) with which the policy chose each action
+    action_probabilities: Array  # (T,) the behaviour policy's probability of each action
     columns: tuple[str, ...] = ()  # a table's names for the observation's and action's entries
 
     @staticmethod
@@ -35,35 +35,33 @@ class Experience:
         action_probabilities: ArrayLike | None = None,
     ) -> "Experience":
         """Check the arrays, and fill in those that are left out."""
-        seen = np.asarray(observations)
-        if seen.ndim == 0 or seen.size == 0:
+        obs = np.asarray(observations)
+        if obs.ndim == 0 or obs.size == 0:
             raise InputError("there are no observations")
-        if seen.dtype.kind != "U":
-            _require_numbers("observations", seen)
+        if obs.dtype.kind != "U":
+            _require_numbers("observations", obs)
 
         def column(name: str, values: ArrayLike | None, default: Any) -> Array:
-            array = np.full(len(seen), default) if values is None else np.asarray(values)
-            if array.shape[:1] != (len(seen),) or array.ndim > 2:
-                raise InputError(
-                    f"{name} has the shape {array.shape}, for {len(seen)} observations"
-                )
+            array = np.full(len(obs), default) if values is None else np.asarray(values)
+            if array.shape[:1] != (len(obs),) or array.ndim > 2:
+                raise InputError(f"{name} has the shape {array.shape}, for {len(obs)} observations")
             _require_numbers(name, array)
-            if name != "actions" and array.size != len(seen):
+            if name != "actions" and array.size != len(obs):
                 raise InputError(f"{name} needs one value a step, not the shape {array.shape}")
             return array if name == "actions" else array.ravel()
 
         starts = column("episode_starts", episode_starts, False)
-        chances = column("action_probabilities", action_probabilities, 1.0).astype(float)
+        probabilities = column("action_probabilities", action_probabilities, 1.0).astype(float)
         if not np.isin(starts, (0, 1)).all():
             raise InputError("episode_starts must be booleans")
-        if (chances <= 0).any():
+        if (probabilities <= 0).any():
             raise InputError("action_probabilities must be positive")
         return Experience(
-            seen,
+            obs,
             _actions(column("actions", actions, 0)),
             column("rewards", rewards, 0.0).astype(float),
-            starts.astype(bool) | (np.arange(len(seen)) == 0),
-            chances,
+            starts.astype(bool) | (np.arange(len(obs)) == 0),
+            probabilities,
         )
 
     def __len__(self) -> int:
@@ -71,12 +69,12 @@ class Experience:
 
     def __getitem__(self, steps: slice | Array) -> "Experience":
         """Some steps, in order. An episode starts wherever one was skipped."""
-        some = self._with(lambda name: getattr(self, name)[steps])
+        subset = self._with(lambda name: getattr(self, name)[steps])
         skipped = np.diff(np.arange(len(self))[steps], prepend=-2) != 1
-        return replace(some, episode_starts=some.episode_starts | skipped)
+        return replace(subset, episode_starts=subset.episode_starts | skipped)
 
     @property
-    def choices(self) -> int:
+    def action_count(self) -> int:
         """How many actions there are to choose from; 0 if they are continuous."""
         return int(self.actions.max()) + 1 if self.actions.ndim == 1 else 0
 
@@ -86,29 +84,29 @@ class Experience:
 
     @property
     def has_symbols(self) -> bool:
-        seen = self.observations
-        return seen.size == len(seen) and seen.dtype.kind in "iubU"
+        obs = self.observations
+        return obs.size == len(obs) and obs.dtype.kind in "iubU"
 
     @cached_property
-    def age(self) -> Array:
-        """How many steps of its episode lie before each step."""
+    def timestep(self) -> Array:
+        """(T,): each step's index within its episode."""
         steps = np.arange(len(self))
         return steps - np.maximum.accumulate(steps * self.episode_starts)
 
     @cached_property
     def remaining(self) -> Array:
-        """And how many after it."""
+        """(T,): how many steps of its episode follow each step."""
         lengths = np.diff(np.flatnonzero(np.append(self.episode_starts, True)))
-        return np.repeat(lengths, lengths) - self.age - 1
+        return np.repeat(lengths, lengths) - self.timestep - 1
 
     def chunks(self, width: int) -> Array:
-        """The steps in rows of at most this width that no episode break cuts, padded with -1."""
-        firsts = np.flatnonzero(self.age % width == 0)
-        offsets = np.arange(min(width, self.age.max() + 1))
+        """Step indices in rows of at most this width, each within one episode, padded with -1."""
+        firsts = np.flatnonzero(self.timestep % width == 0)
+        offsets = np.arange(min(width, self.timestep.max() + 1))
         return np.where(offsets <= self.remaining[firsts, None], firsts[:, None] + offsets, -1)
 
-    def then(self, later: "Experience", follows: bool) -> "Experience":
-        """These steps, then others, which may carry on the last episode."""
+    def followed_by(self, later: "Experience", follows: bool) -> "Experience":
+        """Concatenate. With `follows`, `later` continues this one's last episode."""
         joined = self._with(
             lambda name: np.concatenate([getattr(self, name), getattr(later, name)])
         )
@@ -117,14 +115,14 @@ class Experience:
 
     def cut(self, length: int) -> "Experience":
         """The same steps in episodes of at most this length, which can be filtered together."""
-        return replace(self, episode_starts=self.age % length == 0)
+        return replace(self, episode_starts=self.timestep % length == 0)
 
     def split(self) -> tuple["Experience", "Experience"]:
-        """Four fifths to learn from, and the last fifth to choose settings on."""
-        cut = len(self) * 4 // 5
-        if self.age[cut] < cut // 2:
-            cut -= int(self.age[cut])
-        return self[:cut], self[cut:]
+        """Training and validation sets: about the first four fifths, and the rest."""
+        split = len(self) * 4 // 5
+        if self.timestep[split] < split // 2:
+            split -= int(self.timestep[split])
+        return self[:split], self[split:]
 
     def _with(self, array_named: Callable[[str], Any]) -> "Experience":
         return replace(self, **{name: array_named(name) for name in ARRAYS})

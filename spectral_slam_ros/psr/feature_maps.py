@@ -15,51 +15,53 @@ from spectral_slam_ros.psr.experience import Experience
 SAMPLE = 6000  # rows that are enough for a bandwidth or for principal axes
 
 
-def sample(rows: Array, most: int, rng: np.random.Generator) -> Array:
-    return rows if len(rows) <= most else rows[np.sort(rng.choice(len(rows), most, replace=False))]
+def sample(rows: Array, limit: int, rng: np.random.Generator) -> Array:
+    return (
+        rows if len(rows) <= limit else rows[np.sort(rng.choice(len(rows), limit, replace=False))]
+    )
 
 
 def median_distance(rows: Array, rng: np.random.Generator) -> float:
-    """Between two different rows: the usual bandwidth of a kernel."""
+    """The median heuristic for a kernel's bandwidth, over random pairs of distinct rows."""
     one, two = rng.integers(len(rows), size=(2, 2000))
     distances = np.linalg.norm(rows[one] - rows[two], axis=1)
     return float(np.median(distances[distances > 0])) if distances.any() else 1.0
 
 
 def window(values: Array, experience: Experience, offsets: range) -> Array:
-    """For each step, the rows at some offsets from it, side by side. An episode's ends repeat."""
+    """Row t concatenates values[t + k] for k in `offsets`, clamped to t's episode."""
     steps = np.arange(len(experience))
     return np.hstack(
-        [values[steps + np.clip(k, -experience.age, experience.remaining)] for k in offsets]
+        [values[steps + np.clip(k, -experience.timestep, experience.remaining)] for k in offsets]
     )
 
 
-def fading_history(values: Array, experience: Experience, length: int, fading: float) -> Array:
-    """For each step, its row and those before it, each counting `fading` times the next."""
-    earlier = (window(values, experience, range(-k, 1 - k)) * fading**k for k in range(length))
+def decayed_history(values: Array, experience: Experience, length: int, decay: float) -> Array:
+    """Row t concatenates decay^k values[t - k] for k from 0 to length - 1."""
+    earlier = (window(values, experience, range(-k, 1 - k)) * decay**k for k in range(length))
     return np.hstack([values[:, :0], *earlier])  # a history may be empty
 
 
 @dataclass(frozen=True)
 class Projection:
-    """An affine map of rows."""
+    """The affine map  (rows - mean) @ axes."""
 
     mean: Array
     axes: Array
 
     @staticmethod
-    def principal(rows: Array, most: int, rng: np.random.Generator) -> "Projection":
-        """On to the principal axes that stand out from independent noise in each column."""
-        some = sample(rows, SAMPLE, rng).astype(np.float32)
-        mean = some.mean(axis=0)
-        axes, values = leading_directions((some - mean).T, 2 * most)
+    def principal(rows: Array, limit: int, rng: np.random.Generator) -> "Projection":
+        """PCA, keeping up to `limit` components whose singular values are above the noise floor."""
+        subset = sample(rows, SAMPLE, rng).astype(np.float32)
+        mean = subset.mean(axis=0)
+        axes, values = leading_directions((subset - mean).T, 2 * limit)
         if not len(values):
             return Projection(mean, np.zeros((len(mean), 1), np.float32))
-        clear = (values > 1.15 * values[-1]).sum() if len(values) > most else len(values)
-        return Projection(mean, axes[:, : np.clip(clear, 1, most)].astype(np.float32))
+        significant = (values > 1.15 * values[-1]).sum() if len(values) > limit else len(values)
+        return Projection(mean, axes[:, : np.clip(significant, 1, limit)].astype(np.float32))
 
     def __call__(self, rows: Array) -> Array:
-        return in_batches(lambda some: (some - self.mean) @ self.axes, rows)
+        return in_batches(lambda subset: (subset - self.mean) @ self.axes, rows)
 
 
 @dataclass(frozen=True)
@@ -87,23 +89,23 @@ class Fourier:
 
 @dataclass(frozen=True)
 class Codebook:
-    """Weights on the nearest few of some centres, which fade to nothing at the last of them."""
+    """Soft vector quantization: Gaussian weights on the k nearest centres, zero at the k-th."""
 
     centres: Array
     nearest: int
 
     @staticmethod
     def fit(rows: Array, count: int, nearest: int, rng: np.random.Generator) -> "Codebook":
-        """By k-means on the distinct rows, so that a view seen again and again takes one centre."""
-        some = sample(rows, 40 * count, rng).astype(np.float32)
-        some = some[np.unique(some @ rng.random(some.shape[1]), return_index=True)[1]]
+        """k-means on the distinct rows, so that a repeated row takes only one centre."""
+        subset = sample(rows, 40 * count, rng).astype(np.float32)
+        subset = subset[np.unique(subset @ rng.random(subset.shape[1]), return_index=True)[1]]
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "One of the clusters is empty")
-            centres = kmeans2(some, sample(some, count, rng), iter=4, minit="matrix")[0]
+            centres = kmeans2(subset, sample(subset, count, rng), iter=4, minit="matrix")[0]
         return Codebook(centres, min(nearest, len(centres)))
 
     def weights(self, rows: Array) -> tuple[Array, Array]:
-        """Which centres (n, nearest), the nearest first, and their weights."""
+        """Indices of the nearest centres (n, nearest), sorted by distance, and their weights."""
         parts = [self._weights(rows[part].astype(np.float32)) for part in batches(len(rows), 1024)]
         index, weights = map(np.concatenate, zip(*parts, strict=True))
         return index, weights
@@ -116,19 +118,19 @@ class Codebook:
         )
 
     def _weights(self, rows: Array) -> tuple[Array, Array]:
-        squares = rows @ self._doubled + self._lengths
+        squares = rows @ self._minus_twice_centres + self._squared_norms
         index = np.argpartition(squares, self.nearest - 1, axis=1)[:, : self.nearest]
         order = np.argsort(np.take_along_axis(squares, index, axis=1), axis=1)
         index = np.take_along_axis(index, order, axis=1)
         squares = np.take_along_axis(squares, index, axis=1)
-        further = squares - squares[:, :1]
-        weights = np.exp(-2 * further / (further[:, -1:] + 1e-20)) - np.exp(-2) + 1e-6
+        excess = squares - squares[:, :1]
+        weights = np.exp(-2 * excess / (excess[:, -1:] + 1e-20)) - np.exp(-2) + 1e-6
         return index, weights / weights.sum(axis=1, keepdims=True)
 
     @cached_property
-    def _doubled(self) -> Array:
+    def _minus_twice_centres(self) -> Array:
         return -2 * self.centres.T
 
     @cached_property
-    def _lengths(self) -> Array:
+    def _squared_norms(self) -> Array:
         return (self.centres**2).sum(axis=1)

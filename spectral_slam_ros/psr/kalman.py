@@ -14,104 +14,124 @@ from spectral_slam_ros.linalg.stability import spectral_radius, stabilize
 from spectral_slam_ros.progress import Progress
 from spectral_slam_ros.psr.experience import Experience
 from spectral_slam_ros.psr.feature_maps import window
+from spectral_slam_ros.psr.preprocessing import Preprocessor, VectorModel
 from spectral_slam_ros.psr.settings import LearnSettings
-from spectral_slam_ros.psr.signals import Signals, VectorModel
 
-WINDOW, MOST_RANK = 12, 40
-SAMPLES_A_FEATURE = 8
-TINY = 1e-9
+WINDOW, MAX_RANK = 12, 40
+SAMPLES_PER_FEATURE = 8
+MIN_RIDGE = 1e-9
 
 
 @dataclass(frozen=True)
 class KalmanModel(VectorModel):
-    """y = C x + D u + e,  then  x' = A x + B u + K e."""
+    """Innovation form:  y = C x + D u + e,  x' = A x + B u + K e."""
 
     kind: ClassVar[str] = "kalman"
 
     dynamics: Array  # A
     inputs: Array  # B
     outputs: Array  # C
-    direct: Array  # D
+    feedthrough: Array  # D
     gain: Array  # K
 
     def start(self) -> Array:
         return np.zeros(len(self.dynamics))
 
     def advance(self, states: Array, actions: Array) -> Array:
-        return states @ self.dynamics.T + self.signals.actions(actions) @ self.inputs.T
+        return states @ self.dynamics.T + self.preprocessor.actions(actions) @ self.inputs.T
 
     def update(self, states: Array, actions: Array, codes: Array) -> Array:
-        surprise = codes - self._expected(states, actions)
-        return self.advance(states, actions) + surprise @ self.gain.T
+        innovation = codes - self._expected(states, actions)
+        return self.advance(states, actions) + innovation @ self.gain.T
 
     def expect(self, states: Array, actions: Array) -> Array:
-        return self.signals.decode(self._expected(states, actions))
+        return self.preprocessor.decode(self._expected(states, actions))
 
     def _expected(self, states: Array, actions: Array) -> Array:
-        return states @ self.outputs.T + self.signals.actions(actions) @ self.direct.T
+        return states @ self.outputs.T + self.preprocessor.actions(actions) @ self.feedthrough.T
 
 
 def fit(experience: Experience, settings: LearnSettings, progress: Progress) -> KalmanModel:
-    signals = Signals.fit(experience, settings)
-    seen = signals.observations(experience.observations).astype(float)
-    done = signals.actions(experience.actions)
+    preprocessor = Preprocessor.fit(experience, settings)
+    obs = preprocessor.observations(experience.observations).astype(float)
+    controls = preprocessor.actions(experience.actions)
     progress("finding the state space")
-    states, steps = state_sequence(seen, done, experience, settings)
+    states, steps = state_sequence(obs, controls, experience, settings)
     size = states.shape[1]
-    both = np.hstack([states[steps], done[steps]])
-    following = states[steps + 1]
-    sensing = regress(both, seen[steps], TINY).T
-    dynamics = regress(both, following, TINY).T[:, :size]
+    regressors = np.hstack([states[steps], controls[steps]])
+    next_states = states[steps + 1]
+    output_weights = regress(regressors, obs[steps], MIN_RIDGE).T
+    dynamics = regress(regressors, next_states, MIN_RIDGE).T[:, :size]
 
-    unforced = states[steps] - done[steps] @ regress(done[steps], states[steps], TINY)
+    unforced = states[steps] - controls[steps] @ regress(controls[steps], states[steps], MIN_RIDGE)
     if settings.stable:
         dynamics = stabilize(dynamics, moment(unforced, unforced))
-    change = following - states[steps] @ dynamics.T
-    inputs = regress(done[steps], change, TINY).T
-    outputs = sensing[:, :size]
-    gain = _gain(dynamics, outputs, change - done[steps] @ inputs.T, seen[steps] - both @ sensing.T)
-    return KalmanModel(signals, dynamics, inputs, outputs, sensing[:, size:], gain)
+    change = next_states - states[steps] @ dynamics.T
+    inputs = regress(controls[steps], change, MIN_RIDGE).T
+    outputs = output_weights[:, :size]
+    gain = _steady_state_gain(
+        dynamics,
+        outputs,
+        change - controls[steps] @ inputs.T,
+        obs[steps] - regressors @ output_weights.T,
+    )
+    return KalmanModel(preprocessor, dynamics, inputs, outputs, output_weights[:, size:], gain)
 
 
 def state_sequence(
-    seen: Array, done: Array, experience: Experience, settings: LearnSettings
+    obs: Array, controls: Array, experience: Experience, settings: LearnSettings
 ) -> tuple[Array, Array]:
-    """The state before each step, and the steps at which it has a whole past and future."""
-    width = seen.shape[1] + done.shape[1]
-    longest = int(np.quantile(experience.age + experience.remaining, 0.5))
-    affordable = min(len(seen) // (SAMPLES_A_FEATURE * width), longest // 3)
+    """Subspace identification by canonical variate analysis (CVA).
+
+    Returns the state before each step, and the steps whose past and future windows are complete.
+    """
+    width = obs.shape[1] + controls.shape[1]
+    longest = int(np.quantile(experience.timestep + experience.remaining, 0.5))
+    affordable = min(len(obs) // (SAMPLES_PER_FEATURE * width), longest // 3)
     length = settings.window or int(np.clip(affordable, 1, WINDOW))
-    length = max(length, -(-settings.rank // seen.shape[1]))
-    steps = np.flatnonzero((experience.age >= length) & (experience.remaining >= length))
+    length = max(length, -(-settings.rank // obs.shape[1]))
+    steps = np.flatnonzero((experience.timestep >= length) & (experience.remaining >= length))
     if len(steps) < max(settings.rank + 2, 5):
         raise InputError(
             f"too few steps have {length} before and after them; lower the window or the rank"
         )
-    past = window(np.hstack([seen, done]), experience, range(-length, 0))
-    ahead, plans = (window(values, experience, range(length))[steps] for values in (seen, done))
+    past = window(np.hstack([obs, controls]), experience, range(-length, 0))
+    future, future_controls = (
+        window(values, experience, range(length))[steps] for values in (obs, controls)
+    )
 
-    # What the future inputs explain is taken out of both sides first.
-    one, two = (side - plans @ regress(plans, side, TINY) for side in (past[steps], ahead))
-    # With scarce data every direction correlates perfectly. The ridge then leaves the plain SVD.
-    ridge = max((one.shape[1] / len(steps)) ** 4, TINY)
-    most = min(settings.rank or MOST_RANK, one.shape[1], two.shape[1])
-    axes, _, correlations = canonical(*second_moments(one, two), ridge, most)
-    chance = (np.sqrt(one.shape[1]) + np.sqrt(two.shape[1])) / np.sqrt(len(steps))
-    clear = int((correlations > min(1.05 * chance, 0.8 * correlations[0])).sum())
-    rank = most if settings.rank else max(clear, 1)
+    # Project the future inputs out of both past and future, as in N4SID.
+    past_residuals, future_residuals = (
+        side - future_controls @ regress(future_controls, side, MIN_RIDGE)
+        for side in (past[steps], future)
+    )
+    # With few samples every canonical correlation is near 1. The ridge then grows, and the CCA
+    # tends to a plain SVD of the cross-covariance.
+    ridge = max((past_residuals.shape[1] / len(steps)) ** 4, MIN_RIDGE)
+    max_rank = min(settings.rank or MAX_RANK, past_residuals.shape[1], future_residuals.shape[1])
+    axes, _, correlations = canonical(
+        *second_moments(past_residuals, future_residuals), ridge, max_rank
+    )
+    # About the largest canonical correlation that independent variables would show.
+    noise_floor = (np.sqrt(past.shape[1]) + np.sqrt(future.shape[1])) / np.sqrt(len(steps))
+    significant = int((correlations > min(1.05 * noise_floor, 0.8 * correlations[0])).sum())
+    rank = max_rank if settings.rank else max(significant, 1)
     return past @ (axes * np.sqrt(correlations))[:, :rank], steps
 
 
-def _gain(dynamics: Array, outputs: Array, process: Array, errors: Array) -> Array:
-    """The steady Kalman gain for these residuals.
+def _steady_state_gain(dynamics: Array, outputs: Array, process: Array, errors: Array) -> Array:
+    """K from the discrete algebraic Riccati equation, with the residuals' covariances as noise.
 
-    Unlike their regression, it keeps the filter stable.
+    Unlike regressing one residual on the other, this keeps A - K C stable. If it fails to, K = 0.
     """
     noise = ridged(moment(errors, errors), 1e-6) + 1e-14 * np.eye(len(outputs))
     cross = moment(process, errors)
     with suppress(np.linalg.LinAlgError, ValueError):
-        disturbance = ridged(moment(process, process), 1e-6)
-        spread = solve_discrete_are(dynamics.T, outputs.T, disturbance, noise, s=cross)
-        cross, noise = dynamics @ spread @ outputs.T + cross, outputs @ spread @ outputs.T + noise
+        process_noise = ridged(moment(process, process), 1e-6)
+        covariance = solve_discrete_are(dynamics.T, outputs.T, process_noise, noise, s=cross)
+        cross, noise = (
+            dynamics @ covariance @ outputs.T + cross,
+            outputs @ covariance @ outputs.T + noise,
+        )
     gain = np.linalg.solve(noise, cross.T).T
     return gain if spectral_radius(dynamics - gain @ outputs) < 1 else 0 * gain

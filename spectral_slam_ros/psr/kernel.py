@@ -23,9 +23,9 @@ from spectral_slam_ros.psr.feature_maps import median_distance
 from spectral_slam_ros.psr.settings import LearnSettings
 from spectral_slam_ros.psr.windows import KERNEL_WIDTH
 
-MOST_STEPS = 6000
-MOST_PIVOTS = 1000
-NEGLIGIBLE = 1e-4  # of a sample's squared norm, at which the factorization stops
+MAX_STEPS = 6000
+MAX_PIVOTS = 1000
+PIVOT_TOLERANCE = 1e-4  # the Cholesky factorization stops at this residual diagonal
 
 
 @dataclass(frozen=True)
@@ -34,23 +34,25 @@ class KernelModel(BayesModel):
 
 
 def fit(experience: Experience, settings: LearnSettings, progress: Progress) -> KernelModel:
-    if len(experience) > MOST_STEPS:
+    if len(experience) > MAX_STEPS:
         raise InputError(
-            f"the kernel learner holds Gram matrices, and takes {MOST_STEPS} steps, "
+            f"the kernel learner holds Gram matrices, and takes {MAX_STEPS} steps, "
             f"not {len(experience)}; use --model online"
         )
     return fit_with(KernelModel, gram_coordinates, experience, settings, progress)
 
 
 def gram_coordinates(rows: Array, symbols: bool, rng: np.random.Generator) -> FeatureMap:
-    """From the Gram matrix's pivoted Cholesky factor. Symbols get a delta kernel."""
+    """Nyström features, by pivoted Cholesky of the Gram matrix. Symbols get a delta kernel."""
     bandwidth = 1e-3 if symbols else KERNEL_WIDTH * median_distance(rows, rng)
 
     def gram(one: Array, two: Array) -> Array:
         return np.exp(np.maximum(cdist(one, two, "sqeuclidean") / (-2 * bandwidth**2), -100))
 
-    factor, pivots, rank, _ = dpstrf(gram(rows, rows).T, tol=NEGLIGIBLE, lower=1, overwrite_a=1)
-    rank = min(rank, MOST_PIVOTS)
-    corner = np.tril(factor[:rank, :rank])
+    factor, pivots, rank, _ = dpstrf(
+        gram(rows, rows).T, tol=PIVOT_TOLERANCE, lower=1, overwrite_a=1
+    )
+    rank = min(rank, MAX_PIVOTS)
+    landmark_factor = np.tril(factor[:rank, :rank])
     landmarks = rows[pivots[:rank] - 1]
-    return lambda some: solve_triangular(corner, gram(landmarks, some), lower=True).T
+    return lambda batch: solve_triangular(landmark_factor, gram(landmarks, batch), lower=True).T

@@ -10,7 +10,7 @@ from spectral_slam_ros.psr.model import Predictor
 from spectral_slam_ros.psr.robot import Robot
 from spectral_slam_ros.psr.settings import KINDS, LearnSettings
 
-FEWEST_STEPS = 30
+MIN_STEPS = 30
 
 
 def model_class(kind: str) -> type[Predictor]:
@@ -21,9 +21,9 @@ def model_class(kind: str) -> type[Predictor]:
 
 
 def suited_kind(experience: Experience) -> str:
-    if experience.choices and experience.has_images:
+    if experience.action_count and experience.has_images:
         return "visual"
-    return "discrete" if experience.choices and experience.has_symbols else "feature"
+    return "discrete" if experience.action_count and experience.has_symbols else "feature"
 
 
 def learn(
@@ -37,8 +37,8 @@ def learn(
     `progress` is told of each stage. A visual model records its `robot`.
     """
     settings = settings or LearnSettings()
-    if len(experience) < FEWEST_STEPS:
-        raise InputError(f"it takes at least {FEWEST_STEPS} steps to learn, not {len(experience)}")
+    if len(experience) < MIN_STEPS:
+        raise InputError(f"it takes at least {MIN_STEPS} steps to learn, not {len(experience)}")
     kind = settings.model if settings.model != "auto" else suited_kind(experience)
     model: Predictor = import_module(f"{__package__}.{kind}").fit(experience, settings, progress)
     return replace(model, robot=robot) if kind == "visual" else model  # type: ignore[type-var]

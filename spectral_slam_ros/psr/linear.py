@@ -9,7 +9,7 @@ from scipy import sparse
 
 from spectral_slam_ros.arrays import Array
 
-IMPOSSIBLE = 1e-12
+MIN_PROBABILITY = 1e-12
 
 
 @dataclass(frozen=True)
@@ -25,14 +25,14 @@ class LinearModel:
     operators: Array | sparse.csr_matrix  # (A * O * m, d)
     support: Array  # (O, m)
     rewards: Array  # (A, d) the expected reward of each action
-    reward_range: Array  # the least and the most that one step gives
-    anywhere: Array  # (d,) a state that rules nothing out
+    reward_range: Array  # (2,) the lowest and highest reward of one step
+    prior_state: Array  # (d,) the state given no history: the mean state, or a uniform belief
     discount: float = 0.95
-    visited: Array | None = None  # (n, d) states met in training, if the planner should use them
+    belief_points: Array | None = None  # (n, d) if given, the planner backs up these states only
 
     @staticmethod
     def dense(
-        initial: Array, normaliser: Array, operators: Array, rewards: Array, anywhere: Array
+        initial: Array, normaliser: Array, operators: Array, rewards: Array, prior_state: Array
     ) -> "LinearModel":
         """From operators (A, O, d, d), and the reward (O,) or (A, O) of each symbol."""
         actions, symbols, size, _ = operators.shape
@@ -40,7 +40,7 @@ class LinearModel:
         expected = np.einsum("ao,aoj->aj", rewards, normaliser @ operators)
         support, span = whole_support(symbols, size), extremes(rewards)
         stacked = operators.reshape(-1, size)
-        return LinearModel(initial, normaliser, stacked, support, expected, span, anywhere)
+        return LinearModel(initial, normaliser, stacked, support, expected, span, prior_state)
 
     @property
     def actions(self) -> int:
@@ -52,7 +52,7 @@ class LinearModel:
 
     @cached_property
     def compact(self) -> bool:
-        """Whether the supports are less than the whole state."""
+        """Whether the operators are stored on supports smaller than the state."""
         return self.support.shape[1] < len(self.initial)
 
     @cached_property
@@ -79,54 +79,59 @@ class LinearModel:
         return [total @ operators for operators in self.by_action]
 
     @cached_property
-    def typical(self) -> Array:
-        """(A, O, m): where an action and an observation lead, if nothing else is known."""
-        after = (self.operators @ self.anywhere).reshape(self.actions, *self.support.shape)
-        chance = (self.emissions @ self.anywhere)[..., None]
-        fallback = self.anywhere[self.support]
+    def default_successors(self) -> Array:
+        """(A, O, m): the successor of `prior_state` under each action and observation."""
+        successors = (self.operators @ self.prior_state).reshape(self.actions, *self.support.shape)
+        probability = (self.emissions @ self.prior_state)[..., None]
+        fallback = self.prior_state[self.support]
         fallback = fallback / (fallback * self.normaliser[self.support]).sum(axis=1, keepdims=True)
-        return np.where(chance > IMPOSSIBLE, after / np.maximum(chance, IMPOSSIBLE), fallback)
+        return np.where(
+            probability > MIN_PROBABILITY,
+            successors / np.maximum(probability, MIN_PROBABILITY),
+            fallback,
+        )
 
     def probabilities(self, states: Array, actions: Array) -> Array:
-        """Of each observation (n, O), clipped and normalized."""
-        raw = np.maximum(_by_action(self.emissions, states, actions), 0) + IMPOSSIBLE**2
+        """(n, O): P(o | state, action), clipped at zero and normalized."""
+        raw = np.maximum(_by_action(self.emissions, states, actions), 0) + MIN_PROBABILITY**2
         return raw / raw.sum(axis=1, keepdims=True)
 
     def advance(self, states: Array, actions: Array) -> Array:
-        after = _by_action(self.transitions, states, actions)
-        return self._sane(after, self.anywhere)
+        successors = _by_action(self.transitions, states, actions)
+        return self._normalized(successors, self.prior_state)
 
     def update(
         self, states: Array, actions: Array, symbols: Array, weights: Array | None = None
     ) -> Array:
-        """Bayes' rule. After a seemingly impossible observation, that alone is believed.
+        """Bayes' rule. If the model gives an observation no probability, restart from the prior.
 
         With `weights`, each observation is a mixture of several symbols, (n, k).
         """
         each = np.arange(len(states))
         shape = -1, *self.support.shape
-        after = _by_action(self.by_action, states, actions).reshape(shape)
+        successors = _by_action(self.by_action, states, actions).reshape(shape)
         if weights is None:
-            after = after[each, symbols]
+            successors = successors[each, symbols]
         else:
-            after = np.einsum("nk,nkm->nm", weights, after[each[:, None], symbols])
+            successors = np.einsum("nk,nkm->nm", weights, successors[each[:, None], symbols])
             symbols = symbols[:, 0]
-        after, typical = (
-            self._widened(v, symbols) for v in (after, self.typical[actions, symbols])
+        successors, fallback = (
+            self._scattered(v, symbols)
+            for v in (successors, self.default_successors[actions, symbols])
         )
-        return self._sane(after, typical)
+        return self._normalized(successors, fallback)
 
-    def _sane(self, after: Array, fallback: Array) -> Array:
-        """Normalized states, with the fallback for those that are no longer predictions."""
-        chance = after @ self.normaliser
-        states = after / np.maximum(chance, IMPOSSIBLE)[:, None]
-        lost = chance <= IMPOSSIBLE
-        if self.signed:  # over half of what it predicts next would be negative probability
-            lost |= abs(states @ self._mean_emissions).sum(axis=1) > 2
-        return np.where(lost[:, None], fallback, states)
+    def _normalized(self, successors: Array, fallback: Array) -> Array:
+        """Normalize the successors, replacing the invalid ones by `fallback`."""
+        probability = successors @ self.normaliser
+        states = successors / np.maximum(probability, MIN_PROBABILITY)[:, None]
+        invalid = probability <= MIN_PROBABILITY
+        if self.signed:  # invalid too if the predicted probabilities have an L1 norm over 2
+            invalid |= abs(states @ self._mean_emissions).sum(axis=1) > 2
+        return np.where(invalid[:, None], fallback, states)
 
-    def _widened(self, entries: Array, symbols: Array) -> Array:
-        """Whole states, from their entries on the symbols' supports."""
+    def _scattered(self, entries: Array, symbols: Array) -> Array:
+        """Full states (n, d) from their entries (n, m) on the symbols' supports."""
         if not self.compact:
             return entries
         states = np.zeros((len(entries), len(self.initial)))
@@ -152,16 +157,17 @@ def extremes(rewards: Array) -> Array:
 
 
 def _by_action(matrices: Any, states: Array, actions: Array) -> Array:
-    """Each state, times its own action's matrix."""
+    """Row i is  matrices[actions[i]] @ states[i]."""
     if len(states) == 1:
         return (matrices[actions[0]] @ states[0])[None]
     result = np.empty((len(states), matrices[0].shape[0]))
     for action in np.unique(actions):
-        own, matrix = actions == action, matrices[action]
-        some = states[own]
-        if not sparse.issparse(matrix) and (used := some.any(axis=0)).mean() < 0.3:
-            matrix, some = matrix[:, used], some[:, used]  # as when each step reveals the state
-        result[own] = (matrix @ some.T).T
+        selected, matrix = actions == action, matrices[action]
+        subset = states[selected]
+        if not sparse.issparse(matrix) and (used := subset.any(axis=0)).mean() < 0.3:
+            # Skip the zero columns, of which one-hot states have many.
+            matrix, subset = matrix[:, used], subset[:, used]
+        result[selected] = (matrix @ subset.T).T
     return result
 
 

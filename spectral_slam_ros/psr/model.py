@@ -14,13 +14,16 @@ from spectral_slam_ros.psr.linear import LinearModel
 
 
 class Predictor(ABC):
-    """Filters, predicts, simulates and scores. A kind of model supplies the five single steps."""
+    """Filters, predicts, simulates and scores.
+
+    A subclass supplies the one-step methods: `start`, `encode`, `update`, `advance` and `expect`.
+    """
 
     kind: ClassVar[str]
 
     @property
     @abstractmethod
-    def choices(self) -> int:
+    def action_count(self) -> int:
         """How many actions there are; 0 if they are continuous."""
 
     @abstractmethod
@@ -37,7 +40,7 @@ class Predictor(ABC):
 
     @abstractmethod
     def advance(self, states: Array, actions: Array) -> Array:
-        """The states after acting unobserved."""
+        """The states after acting, with the observation marginalized out."""
 
     @abstractmethod
     def expect(self, states: Array, actions: Array) -> Array:
@@ -49,7 +52,7 @@ class Predictor(ABC):
 
     def filter(self, experience: Experience) -> Array:
         """The state before each step, from its episode's earlier steps: (T, d)."""
-        actions = self.checked(experience.actions)
+        actions = self.validate_actions(experience.actions)
         codes = self.encode(experience.observations, experience.rewards)
         states = np.tile(self.start(), (len(experience), 1))
         steps = np.flatnonzero(experience.episode_starts)
@@ -70,15 +73,15 @@ class Predictor(ABC):
         if horizon < 1:
             raise InputError(f"the horizon must be at least 1, not {horizon}")
         states = self.filter(experience) if states is None else states
-        actions = self.checked(experience.actions)
+        actions = self.validate_actions(experience.actions)
 
         def predicted(steps: Array) -> Array:
-            unseen = np.minimum(experience.age[steps], horizon - 1)
-            ahead = states[steps - unseen]
-            for back in range(unseen.max(), 0, -1):
-                going = unseen >= back
-                ahead[going] = self.advance(ahead[going], actions[steps[going] - back])
-            return self.expect(ahead, actions[steps])
+            open_loop_steps = np.minimum(experience.timestep[steps], horizon - 1)
+            rolled_out = states[steps - open_loop_steps]
+            for back in range(open_loop_steps.max(), 0, -1):
+                active = open_loop_steps >= back
+                rolled_out[active] = self.advance(rolled_out[active], actions[steps[active] - back])
+            return self.expect(rolled_out, actions[steps])
 
         expected = in_batches(predicted, np.arange(len(experience)))
         shape = experience.observations.shape[1:]
@@ -89,7 +92,7 @@ class Predictor(ABC):
         """The observations expected along a sequence of actions, with none seen."""
         states = (self.start() if state is None else state)[None]
         expected = []
-        for action in self.checked(np.asarray(actions))[:, None]:
+        for action in self.validate_actions(np.asarray(actions))[:, None]:
             expected.append(self.expect(states, action)[0])
             states = self.advance(states, action)
         return np.array(expected)
@@ -102,15 +105,15 @@ class Predictor(ABC):
     def summary(self) -> str:
         return f"a model of kind {self.kind}, with a state of {len(self.start())}"
 
-    def rehearse(self) -> None:
-        """Take one step of each kind. That raises if the model's arrays do not fit together."""
-        states, actions = self.start()[None], self.idle_action()
+    def self_check(self) -> None:
+        """Run each one-step method once, which raises if the model's arrays are inconsistent."""
+        states, actions = self.start()[None], self.any_action()
         expected = self.expect(self.advance(states, actions), actions)
         after = self.update(states, actions, self.encode(self.sample(expected), np.zeros(1)))
         if after.shape != states.shape or not np.isfinite(after).all():
             raise ValueError("its filter does not run")
 
-    def idle_action(self) -> Array:
+    def any_action(self) -> Array:
         """A batch of one valid action."""
         return np.zeros(1, int)
 
@@ -118,24 +121,24 @@ class Predictor(ABC):
         """Observations that are likely under what `expect` gave."""
         return expected
 
-    def checked(self, actions: Array) -> Array:
-        """The actions, if they are of the kind that the model was learned with."""
-        if not self.choices:
+    def validate_actions(self, actions: Array) -> Array:
+        """The actions as the model takes them. Raises `InputError` if it cannot take them."""
+        if not self.action_count:
             return actions.reshape(len(actions), -1).astype(float)
         if actions.size != len(actions) or (actions % 1).any():
             raise InputError("the model takes integer choices as actions, not continuous ones")
-        if not 0 <= actions.min() <= actions.max() < self.choices:
-            raise InputError(f"the model knows the actions 0 to {self.choices - 1} only")
+        if not 0 <= actions.min() <= actions.max() < self.action_count:
+            raise InputError(f"the model knows the actions 0 to {self.action_count - 1} only")
         return actions.ravel().astype(int, copy=False)
 
 
 @dataclass(frozen=True)
-class Manoeuvres:
-    """What the data shows some actions to do."""
+class RecoveryActions:
+    """The actions of the recovery behaviour (`planning.recovery`), as inferred from the data."""
 
-    turns: Array
-    ahead: int
-    usual_reward: float  # a lower one is a bump
+    turns: Array  # the actions that turn on the spot
+    forward_action: int
+    baseline_reward: float  # the median reward; a lower one counts as a collision
 
 
 class Plannable(Predictor):
@@ -144,17 +147,17 @@ class Plannable(Predictor):
     linear: LinearModel
 
     @property
-    def choices(self) -> int:
+    def action_count(self) -> int:
         return self.linear.actions
 
     @property
     def is_learned(self) -> bool:
-        """If not, its values are the system's own."""
+        """False for a given POMDP, whose values are true values and not estimates."""
         return True
 
     @property
-    def manoeuvres(self) -> Manoeuvres | None:
-        """For a model of a moving robot, which may get stuck."""
+    def recovery_actions(self) -> RecoveryActions | None:
+        """Set for a model of a mobile robot, whose agent then has a recovery behaviour."""
         return None
 
     def start(self) -> Array:
@@ -163,8 +166,8 @@ class Plannable(Predictor):
     def advance(self, states: Array, actions: Array) -> Array:
         return self.linear.advance(states, actions)
 
-    def rehearse(self) -> None:
-        super().rehearse()
+    def self_check(self) -> None:
+        super().self_check()
         shapes = self.linear.rewards.shape, self.linear.reward_range.shape
-        if shapes != ((self.choices, len(self.start())), (2,)):
+        if shapes != ((self.action_count, len(self.start())), (2,)):
             raise ValueError("its rewards do not fit its operators")

@@ -1,6 +1,7 @@
 """Online spectral learning (6.3 and 6.4): random Fourier features and an incremental SVD.
 
-Nothing grows with the stream. The moments are kept in the SVD's basis, and turn with it.
+Memory is constant. The sufficient statistics are kept in the SVD's basis, and are transformed
+whenever that basis changes.
 """
 
 from dataclasses import dataclass, replace
@@ -13,19 +14,23 @@ from spectral_slam_ros.arrays import Array, batches
 from spectral_slam_ros.errors import InputError
 from spectral_slam_ros.linalg.svd import IncrementalSVD
 from spectral_slam_ros.progress import Progress
-from spectral_slam_ros.psr.bayes import BayesModel, Senses
-from spectral_slam_ros.psr.bayes_fitting import StepSums, model_of, tuned
+from spectral_slam_ros.psr.bayes import BayesModel, ObservationFeatures
+from spectral_slam_ros.psr.bayes_fitting import (
+    SufficientStatistics,
+    regress_operators,
+    tune_regularization,
+)
 from spectral_slam_ros.psr.experience import Experience
 from spectral_slam_ros.psr.feature_maps import Fourier
+from spectral_slam_ros.psr.preprocessing import Preprocessor
 from spectral_slam_ros.psr.settings import LearnSettings
-from spectral_slam_ros.psr.signals import Signals
 from spectral_slam_ros.psr.windows import KERNEL_WIDTH, Windows
 
 FEATURES, RANK = 600, 80
 STEPS_PER_DIRECTION = 40
 WARM_UP = 3000  # steps that set the scales, the windows and the bandwidth
 RECENT = 1000  # steps that are kept, to choose the regularization on
-BLOCK_CELLS = 4_000_000  # steps times features in one update
+BLOCK_ENTRIES = 4_000_000  # steps times features in one update
 
 
 @dataclass(frozen=True)
@@ -46,21 +51,24 @@ class OnlineLearner:
         settings = settings or LearnSettings()
         early = first[:WARM_UP]
         rng = np.random.default_rng(settings.seed)
-        self._signals = Signals.fit(first, settings)
-        seen = self._signals.observations(early.observations)
-        done = self._signals.actions(early.actions)
-        self._windows = windows = Windows.fit(seen, done, early, settings)
-        pasts = windows.pasts(seen, done, early)
+        self._preprocessor = Preprocessor.fit(first, settings)
+        obs = self._preprocessor.observations(early.observations)
+        controls = self._preprocessor.actions(early.actions)
+        self._windows = windows = Windows.fit(obs, controls, early, settings)
+        pasts = windows.pasts(obs, controls, early)
         count = settings.feature_count or FEATURES
-        self._senses = Senses.fit(seen, early.has_symbols, rng)
+        self._observation_features = ObservationFeatures.fit(obs, early.has_symbols, rng)
         self._past = Fourier.fit(windows.summaries(pasts), count, rng, KERNEL_WIDTH)
-        self._future = Fourier.fit(windows.futures(seen, early), count, rng, KERNEL_WIDTH)
+        self._future = Fourier.fit(windows.futures(obs, early), count, rng, KERNEL_WIDTH)
         count = 2 * self._past.frequencies.shape[1]
         self.svd = IncrementalSVD(count, count, settings.rank or RANK)
         self._fixed = 1 + windows.linear.axes.shape[1]
-        self._moments = StepSums(self._fixed, done.shape[1], self._senses.axes.shape[1])
-        self._block = max(min(block, BLOCK_CELLS // count), 1)
-        self._recent, self._learned = first[:1], 0  # the latest steps, and how many are done
+        self._statistics = SufficientStatistics(
+            self._fixed, controls.shape[1], self._observation_features.axes.shape[1]
+        )
+        self._block = max(min(block, BLOCK_ENTRIES // count), 1)
+        # A buffer of the latest steps, and how many of them have been learned from.
+        self._recent, self._learned = first[:1], 0
         self.add(first[1:], follows=not first.episode_starts[1])
 
     def add(self, steps: Experience, follows: bool = True) -> None:
@@ -68,49 +76,55 @@ class OnlineLearner:
 
         With `follows`, the first carries on the last one's episode.
         """
-        self._signals.require_order(steps.columns)
+        self._preprocessor.require_order(steps.columns)
         for part in batches(len(steps), self._block):
-            goes_on = not steps.episode_starts[part.start] if part.start else follows
-            self._recent = self._recent.then(steps[part], goes_on)
-            # The last steps wait for the rest of their futures.
+            continues = not steps.episode_starts[part.start] if part.start else follows
+            self._recent = self._recent.followed_by(steps[part], continues)
+            # The newest steps are held back until their test windows are complete.
             ready = len(self._recent) - self._windows.length
             if ready - self._learned >= self._block:
                 self._learn(ready)
 
     def model(self) -> OnlineModel:
         self._learn(len(self._recent) - self._windows.length)
-        if not self._moments.count:
+        if not self._statistics.count:
             raise InputError("there are too few steps to learn from")
-        # Early in a stream, only the leading directions are more than noise.
-        rank = min(self.svd.right.shape[1], self._moments.count // STEPS_PER_DIRECTION)
-        leading = self._moments.leading(self._fixed + rank)
+        # Limit the rank by the sample count: early on, the trailing singular vectors are noise.
+        rank = min(self.svd.right.shape[1], self._statistics.count // STEPS_PER_DIRECTION)
+        truncated = self._statistics.truncated(self._fixed + rank)
 
         def make(ridge: float) -> OnlineModel:
-            return model_of(OnlineModel, self._signals, self._senses, leading, ridge)
+            return regress_operators(
+                OnlineModel, self._preprocessor, self._observation_features, truncated, ridge
+            )
 
-        _, ridge, doubt = tuned(make, self._recent[-RECENT:])
-        return replace(make(ridge), doubt=doubt)
+        _, ridge, shrinkage = tune_regularization(make, self._recent[-RECENT:])
+        return replace(make(ridge), shrinkage=shrinkage)
 
     def _learn(self, ready: int) -> None:
         recent, windows = self._recent, self._windows
-        seen = self._signals.observations(recent.observations)
-        done = self._signals.actions(recent.actions)
-        pasts = windows.pasts(seen, done, recent)
-        futures = windows.futures(seen, recent)
+        obs = self._preprocessor.observations(recent.observations)
+        controls = self._preprocessor.actions(recent.actions)
+        pasts = windows.pasts(obs, controls, recent)
+        futures = windows.futures(obs, recent)
         summaries = windows.summaries(pasts)
-        waiting = np.arange(self._learned, max(ready, 0))
-        waiting = waiting[recent.age[waiting] > 0]
+        pending = np.arange(self._learned, max(ready, 0))
+        pending = pending[recent.timestep[pending] > 0]
 
         def states(steps: Array, features: Array) -> Array:
             linear = windows.linear(pasts[steps])
             return np.column_stack([np.ones(len(steps)), linear, features @ self.svd.right])
 
-        for steps in (waiting[part] for part in batches(len(waiting), self._block)):
+        for steps in (pending[part] for part in batches(len(pending), self._block)):
             features = self._past(summaries[steps - 1])
-            turn = self.svd.add(self._future(futures[steps - 1]), features)
-            self._moments = self._moments.turned(block_diag(np.eye(self._fixed), turn))
+            basis_change = self.svd.add(self._future(futures[steps - 1]), features)
+            self._statistics = self._statistics.transformed(
+                block_diag(np.eye(self._fixed), basis_change)
+            )
             before, after = states(steps - 1, features), states(steps, self._past(summaries[steps]))
-            self._moments.add(before, done[steps], self._senses(seen[steps]), after)
+            self._statistics.add(
+                before, controls[steps], self._observation_features(obs[steps]), after
+            )
         forgotten = max(ready - RECENT, 0)
         self._recent = recent[forgotten:]
         self._learned = max(ready, self._learned) - forgotten

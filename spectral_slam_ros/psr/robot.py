@@ -1,4 +1,4 @@
-"""What a model has to remember of the robot that it was learned on."""
+"""The step period, actions and reward function of the robot that a model was learned on."""
 
 from dataclasses import dataclass
 
@@ -9,7 +9,7 @@ from spectral_slam_ros.psr.camera import thumbnails
 from spectral_slam_ros.psr.settings import RobotSettings
 
 GOAL_REWARD = 1000.0
-EARLY = 0.02  # share of a step by which a frame may miss the step's end
+STAMP_TOLERANCE = 0.02  # in steps: a stamp this near a step boundary counts as on it
 
 
 @dataclass(frozen=True)
@@ -28,19 +28,19 @@ class Robot:
         )
 
     def nearest_actions(self, commands: Array) -> Array:
-        """For commands (n, 2).
-
-        Each speed counts in proportion to the largest that an action has.
-        """
+        """The nearest action to each command (n, 2), with each axis scaled by its maximum."""
         scale = np.maximum(abs(self.velocities).max(axis=0), 1e-9)
         return np.argmin((((commands[:, None] - self.velocities) / scale) ** 2).sum(axis=2), axis=1)
 
     def rewards(self, frames: Array, reported: Array, blocked: Array) -> Array:
-        """The reported rewards, plus the goal picture's, less collisions not yet charged."""
+        """The reported rewards, plus GOAL_REWARD for frames that match the goal image.
+
+        A blocked step pays `collision_cost`, unless its reported reward is negative already.
+        """
         rewards = reported - self.collision_cost * (blocked & (reported >= 0))
         if self.goal is None:
             return rewards
         goal = self.goal.astype(np.float32)
         small = thumbnails(frames, goal.shape)
-        squares = in_batches(lambda some: ((some - goal) ** 2).mean(axis=(1, 2, 3)), small)
+        squares = in_batches(lambda batch: ((batch - goal) ** 2).mean(axis=(1, 2, 3)), small)
         return rewards + GOAL_REWARD * (squares <= (255 * self.goal_tolerance) ** 2)

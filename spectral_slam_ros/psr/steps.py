@@ -1,7 +1,7 @@
-"""Cut a robot's messages into steps. The learner node and the bag reader share this.
+"""Segment a robot's messages into time steps, for the learner node and the bag reader.
 
-Commands and rewards carry no stamp, and the camera may keep a clock of its own. So frames are
-cut by their stamps, and the rest is tied to frames by the order in which it was sent.
+Commands and rewards have no stamp, and the camera may have its own clock. So frames are assigned
+to steps by their stamps, and other messages to frames by the order of publication.
 """
 
 import math
@@ -13,9 +13,9 @@ import numpy as np
 from spectral_slam_ros.arrays import Array
 from spectral_slam_ros.errors import InputError
 from spectral_slam_ros.psr.experience import Experience
-from spectral_slam_ros.psr.robot import EARLY, Robot
+from spectral_slam_ros.psr.robot import STAMP_TOLERANCE, Robot
 
-COMMAND_LASTS = 1.5  # steps, and at least a second; a base that hears nothing stops
+COMMAND_TIMEOUT = 1.5  # in steps, and at least 1 s: the base is assumed to stop after this
 
 
 @dataclass
@@ -23,7 +23,7 @@ class Step:
     index: int
     frame: Array  # the last one
     commands: list[tuple[float, float]] = field(default_factory=list)  # in force at each frame
-    reward: float = 0.0  # the largest in size
+    reward: float = 0.0  # the largest in magnitude
     blocked: bool = False
     starts_episode: bool = False
 
@@ -31,27 +31,27 @@ class Step:
     def command(self) -> list[float]:
         return [sum(speeds) / len(speeds) for speeds in zip(*self.commands, strict=True)]
 
-    def note(self, reward: float, blocked: bool) -> None:
+    def add_outcome(self, reward: float, blocked: bool) -> None:
         self.reward = max(self.reward, reward, key=abs)
         self.blocked = self.blocked or blocked
 
 
-class StepCutter:
-    """Give it the messages in the order of their sending. It remembers the latest `most` steps."""
+class StepSegmenter:
+    """Takes messages in the order of publication, and keeps the latest `max_steps` steps."""
 
-    def __init__(self, period: float, most: int | None = None) -> None:
+    def __init__(self, period: float, max_steps: int | None = None) -> None:
         self._period = period
-        self.steps: deque[Step] = deque(maxlen=most)  # the last one may still change
+        self.steps: deque[Step] = deque(maxlen=max_steps)  # the last one may still change
         self.count = 0
         self._command: tuple[float, float] | None = None
-        self._commanded = self._stamp = self._sent = -math.inf
+        self._command_stamp = self._stamp = self._sent = -math.inf
         self._outcomes: deque[tuple[float, float, bool]] = deque(maxlen=1000)
-        self._last: Step | None = None  # kept or not
+        self._last: Step | None = None  # the latest frame's step, even if it is not in `steps`
 
-    def add_command(self, ahead: float, turn: float) -> None:
-        if not math.isfinite(ahead + turn):
+    def add_command(self, linear: float, angular: float) -> None:
+        if not math.isfinite(linear + angular):
             raise InputError("a command is not finite")
-        self._command, self._commanded = (ahead, turn), self._stamp
+        self._command, self._command_stamp = (linear, angular), self._stamp
 
     def add_outcome(self, sent: float, reward: float = 0.0, blocked: bool = False) -> None:
         if not math.isfinite(reward):
@@ -65,19 +65,21 @@ class StepCutter:
             )
         if self._stamp - self._period < stamp <= self._stamp:  # repeated or late
             return
-        if self._commanded == -math.inf:
-            self._commanded = stamp
-        before = self._last
-        index = math.ceil(stamp / self._period - EARLY)
-        step = before if before and before.index == index else Step(index, frame)
-        # A reward may be sent just before its frame, or computed from it: the nearest one has it.
+        if self._command_stamp == -math.inf:
+            self._command_stamp = stamp
+        previous = self._last
+        index = math.ceil(stamp / self._period - STAMP_TOLERANCE)
+        step = previous if previous and previous.index == index else Step(index, frame)
+        # A reward may be published just before or after its frame: take the nearest in time.
         for when, reward, blocked in self._outcomes:
-            (before if before and when - self._sent < sent - when else step).note(reward, blocked)
+            nearest = previous if previous and when - self._sent < sent - when else step
+            nearest.add_outcome(reward, blocked)
         self._outcomes.clear()
         self._last, self._stamp, self._sent, step.frame = step, stamp, sent, frame
 
-        # A frame that no command led to is dropped, so a parked robot does not fill the memory.
-        if self._command and 0 <= stamp - self._commanded <= max(COMMAND_LASTS * self._period, 1.0):
+        # Drop frames with no command in force, so that a parked robot does not fill the buffer.
+        timeout = max(COMMAND_TIMEOUT * self._period, 1.0)
+        if self._command and 0 <= stamp - self._command_stamp <= timeout:
             if not step.commands:
                 step.starts_episode = not self.steps or self.steps[-1].index != index - 1
                 self.steps.append(step)

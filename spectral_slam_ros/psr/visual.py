@@ -10,29 +10,29 @@ from scipy.spatial.distance import pdist
 from spectral_slam_ros.arrays import Array, batches
 from spectral_slam_ros.errors import InputError
 from spectral_slam_ros.progress import Progress
-from spectral_slam_ros.psr import discrete, visual_recipe
+from spectral_slam_ros.psr import discrete, visual_tpsr
 from spectral_slam_ros.psr.camera import thumbnail_shape, thumbnails
 from spectral_slam_ros.psr.cells import Cells
 from spectral_slam_ros.psr.discrete_model import DiscreteModel
 from spectral_slam_ros.psr.experience import Experience
 from spectral_slam_ros.psr.feature_maps import Codebook, Projection, sample
 from spectral_slam_ros.psr.linear import LinearModel
-from spectral_slam_ros.psr.model import Manoeuvres, Plannable
+from spectral_slam_ros.psr.model import Plannable, RecoveryActions
 from spectral_slam_ros.psr.robot import Robot
 from spectral_slam_ros.psr.settings import LearnSettings
 
 COMPONENTS = 24
-MOST_VIEWS = 600
+MAX_VIEWS = 600
 VIEW_OVERLAP = 10
-MOST_SCENES = 40
-APART = 5.0  # standard deviations between two scenes that are never confused
+MAX_SCENES = 40
+MIN_SEPARATION = 5.0  # the least distance between scenes, in standard deviations
 
 
 @dataclass(frozen=True)
 class VisualModel(Plannable):
-    """A frame is a mixture of a few typical views.
+    """A frame is encoded by PCA, then as a mixture of a few codebook entries, called views.
 
-    One of `cells`, `scenes` and `operators` is set.
+    The dynamics are exactly one of `cells`, `scenes` and `operators`.
     """
 
     kind: ClassVar[str] = "visual"
@@ -41,8 +41,8 @@ class VisualModel(Plannable):
     codebook: Codebook
     pictures: Array  # (V, H, W, C) each view's mean thumbnail
     cells: Cells | None = None
-    scenes: DiscreteModel | None = None  # if there are only a few views, and they are symbols
-    operators: LinearModel | None = None  # the thesis's recipe
+    scenes: DiscreteModel | None = None  # a discrete PSR, if the frames form a few clear clusters
+    operators: LinearModel | None = None  # the thesis's transformed PSR (`visual_tpsr`)
     robot: Robot | None = None  # if it was learned on one
 
     @property
@@ -51,8 +51,8 @@ class VisualModel(Plannable):
         return core.linear if core else self.operators  # type: ignore[return-value]
 
     @property
-    def manoeuvres(self) -> Manoeuvres | None:
-        return self.cells.manoeuvres if self.cells else None
+    def recovery_actions(self) -> RecoveryActions | None:
+        return self.cells.recovery_actions if self.cells else None
 
     def encode(self, observations: Array, rewards: Array) -> Array:
         """Rows of view indices, their weights, and the reward."""
@@ -72,22 +72,24 @@ class VisualModel(Plannable):
 
     def expect(self, states: Array, actions: Array) -> Array:
         core = self.cells or self.scenes
-        chances = (core.expect if core else self.linear.probabilities)(states, actions)
-        return np.tensordot(chances.astype(np.float32), self.pictures[: chances.shape[1]], 1)
+        probabilities = (core.expect if core else self.linear.probabilities)(states, actions)
+        return np.tensordot(
+            probabilities.astype(np.float32), self.pictures[: probabilities.shape[1]], 1
+        )
 
     def summary(self) -> str:
         if self.cells:
-            count, rank = self.cells.places.shape
+            count, rank = self.cells.coordinates.shape
             return f"a visual model of rank {rank}, on {count} cells"
         return f"{super().summary()}, over {len(self.pictures)} views"
 
 
 def fit(experience: Experience, settings: LearnSettings, progress: Progress) -> VisualModel:
-    if not experience.choices:
+    if not experience.action_count:
         raise InputError(
             "a visual model needs integer actions; for continuous ones, use --model feature"
         )
-    if not experience.age.any():
+    if not experience.timestep.any():
         raise InputError("every episode is one step long")
     rng = np.random.default_rng(settings.seed)
     images = experience.observations
@@ -97,7 +99,7 @@ def fit(experience: Experience, settings: LearnSettings, progress: Progress) -> 
     principal = Projection.principal(pixels, COMPONENTS, rng)
     frames = principal(pixels)
     scenes = _scenes(frames, rng) if settings.features == "fourier" else None
-    codebook = scenes or Codebook.fit(frames, min(MOST_VIEWS, len(frames) // 8), VIEW_OVERLAP, rng)
+    codebook = scenes or Codebook.fit(frames, min(MAX_VIEWS, len(frames) // 8), VIEW_OVERLAP, rng)
     views = codebook(frames)
     sums = sum(
         views[part].T @ pixels[part].astype(np.float32) for part in batches(len(pixels), 8192)
@@ -111,20 +113,20 @@ def fit(experience: Experience, settings: LearnSettings, progress: Progress) -> 
         symbols = replace(experience, observations=views.indices)
         return replace(model, scenes=discrete.fit(symbols, settings, progress))
     if settings.features == "centres":
-        return replace(model, operators=visual_recipe.fit(frames, views, experience, settings, rng))
+        return replace(model, operators=visual_tpsr.fit(frames, views, experience, settings, rng))
     return replace(model, cells=Cells.fit(frames, views, experience, settings, rng))
 
 
 def _scenes(frames: Array, rng: np.random.Generator) -> Codebook | None:
-    """The few scenes that the frames are noisy copies of, if they are."""
-    some = sample(frames, 1500, rng).astype(float)
-    tree = linkage(some, "ward")
-    for count in range(min(MOST_SCENES, len(some) // 20), 1, -1):
+    """A hard codebook if Ward clustering finds a few well-separated clusters, or else None."""
+    subset = sample(frames, 1500, rng).astype(float)
+    tree = linkage(subset, "ward")
+    for count in range(min(MAX_SCENES, len(subset) // 20), 1, -1):
         labels = fcluster(tree, count, "maxclust") - 1
-        clusters = [some[labels == label] for label in range(labels.max() + 1)]
+        clusters = [subset[labels == label] for label in range(labels.max() + 1)]
         centres = np.array([cluster.mean(axis=0) for cluster in clusters])
         offsets = (cluster - centre for cluster, centre in zip(clusters, centres, strict=True))
-        spread = max(np.linalg.norm(own, 2) / np.sqrt(len(own)) for own in offsets)
-        if len(centres) > 1 and pdist(centres).min() > APART * spread:
+        deviation = max(np.linalg.norm(offset, 2) / np.sqrt(len(offset)) for offset in offsets)
+        if len(centres) > 1 and pdist(centres).min() > MIN_SEPARATION * deviation:
             return Codebook(centres.astype(np.float32), 1)
     return None

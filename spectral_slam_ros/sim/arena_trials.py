@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from spectral_slam_ros.arrays import Array
-from spectral_slam_ros.planning.agent import Agents
+from spectral_slam_ros.planning.agent import AgentBatch
 from spectral_slam_ros.planning.planner import Policy
 from spectral_slam_ros.sim.arena import Arena, is_goal
 from spectral_slam_ros.sim.arena_settings import ArenaSettings
@@ -17,11 +17,11 @@ Driver = Callable[[Arena, Array | None, Array, Array], Array]
 
 def by_policy(policy: Policy, recovery: bool = True) -> Driver:
     """An agent for each robot. Its first frame counts as following a step of standing still."""
-    agents: list[Agents] = []
+    agents: list[AgentBatch] = []
 
     def drive(_: Arena, actions: Array | None, images: Array, rewards: Array) -> Array:
         if actions is None:
-            agents[:] = [Agents(policy, len(images), recovery)]
+            agents[:] = [AgentBatch(policy, len(images), recovery)]
             actions = np.full(len(images), STAND)
         agents[0].observe(actions, images, rewards)
         return agents[0].act()

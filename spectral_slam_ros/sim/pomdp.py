@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from spectral_slam_ros.arrays import Array
-from spectral_slam_ros.planning.agent import Agents
+from spectral_slam_ros.planning.agent import AgentBatch
 from spectral_slam_ros.planning.planner import Policy
 from spectral_slam_ros.planning.simulation import draw, horizon
 from spectral_slam_ros.psr.experience import Experience
@@ -24,7 +24,7 @@ class HiddenWorld:
         """Observations and rewards."""
         pomdp, before = self._pomdp, self._states
         self._states = after = draw(pomdp.transitions[actions, before], self.rng)
-        observations = draw(pomdp.sensors[actions, after], self.rng)
+        observations = draw(pomdp.emissions[actions, after], self.rng)
         rewards = np.zeros(len(actions))
         for action in np.unique(actions):
             own = actions == action
@@ -58,7 +58,7 @@ def true_return(
     `show` turns observations into the agent's.
     """
     world = HiddenWorld(pomdp, episodes, seed)
-    agents = Agents(policy, episodes)
+    agents = AgentBatch(policy, episodes)
     returns = np.zeros(episodes)
     for step in range(horizon(pomdp.discount)):
         actions = agents.act()

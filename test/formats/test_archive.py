@@ -65,7 +65,7 @@ def test_experience_tables(tmp_path, text):
     (tmp_path / "run.csv").write_text(text)
     experience = read_experience(tmp_path / "run.csv")
     assert experience.observations.tolist() == [[1.5, 2], [2.5, 3], [3.5, 4]]
-    assert (experience.actions.tolist(), experience.choices) == ([0, 1, 1], 2)
+    assert (experience.actions.tolist(), experience.action_count) == ([0, 1, 1], 2)
     assert experience.episode_starts.tolist() == [True, False, True]
     assert experience.rewards.tolist() == [0, 1, 0]
 
@@ -111,4 +111,4 @@ def test_a_known_column_in_another_place_is_refused():
 )
 def test_choices_may_be_written_as_floats(tmp_path, cells, choices):
     (tmp_path / "run.csv").write_text("x,action\n" + "".join(f"1.5,{c}\n" for c in cells.split()))
-    assert read_experience(tmp_path / "run.csv").choices == choices
+    assert read_experience(tmp_path / "run.csv").action_count == choices

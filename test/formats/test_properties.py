@@ -18,7 +18,7 @@ from spectral_slam_ros.formats.bag_writer import write_bag
 from spectral_slam_ros.formats.parameter_file import read_parameters
 from spectral_slam_ros.formats.tum import trajectory_bytes
 from spectral_slam_ros.psr.experience import ARRAYS
-from spectral_slam_ros.psr.packing import to_arrays
+from spectral_slam_ros.psr.serialization import to_arrays
 from spectral_slam_ros.psr.settings import KINDS
 from spectral_slam_ros.sim.arena import random_episodes
 from spectral_slam_ros.sim.systems import driven_pendulum, reduced_rank_hmm
@@ -126,7 +126,7 @@ def test_experience_in_a_table(scratch, seed, count, kind, habit):
     columns["time"] = [1_700_000_000 * 10**9 + step * 10**8 for step in range(count)]
     seen = [name for name in habit.save(path, columns) if name in ("x", "y", "rssi")]
     found = api.read_experience(path)
-    assert (found.columns, found.choices) == ((*seen, "action"), 2)
+    assert (found.columns, found.action_count) == ((*seen, "action"), 2)
     for name in "xy":
         np.testing.assert_array_equal(found.observations[:, seen.index(name)], columns[name])
     np.testing.assert_array_equal(
@@ -165,9 +165,11 @@ def test_a_plaza_file(scratch, log):
 def test_a_pyfg_file(scratch, log):
     write_pyfg(path := scratch() / "log.pyfg", log)
     found = api.read_log(path)
-    turned = points(found.odometry) * np.exp(1j * log.odometry[0, 2])  # it starts facing along x
+    transformed = points(found.odometry) * np.exp(
+        1j * log.odometry[0, 2]
+    )  # it starts facing along x
     found.odometry[:] = np.column_stack(
-        [turned.real, turned.imag, found.odometry[:, 2] + log.odometry[0, 2]]
+        [transformed.real, transformed.imag, found.odometry[:, 2] + log.odometry[0, 2]]
     )
     assert_same(found, log)
 
@@ -181,7 +183,7 @@ def test_a_pomdp_file(scratch, size):
     write_pomdp(path := scratch() / "model.pomdp", moves, sensors, rewards)
     found = api.read_pomdp(path)
     np.testing.assert_allclose(found.transitions, moves)
-    np.testing.assert_allclose(found.sensors, sensors)
+    np.testing.assert_allclose(found.emissions, sensors)
     np.testing.assert_allclose(found.model().linear.rewards, rewards)
 
 

@@ -77,8 +77,8 @@ def test_explore_learn_plan_and_drive(ros, tmp_path):
     predicted = ros.record("/psr_learner/predicted_image", Image)
     assert np.isfinite(drive(ros, 12)).mean() >= 0.5
     model = load_model(tmp_path / "model.npz")
-    assert model.manoeuvres.turns.tolist() in ([4], [5], [4, 5])
-    assert (model.manoeuvres.ahead, model.robot.step_period) == (0, 0.5)
+    assert model.recovery_actions.turns.tolist() in ([4], [5], [4, 5])
+    assert (model.recovery_actions.forward_action, model.robot.step_period) == (0, 0.5)
     assert len(space[-1].markers[-1].points) == len(model.start())
     assert predicted[-1].width == 16
 

@@ -6,7 +6,7 @@ import pytest
 from helpers import TIGER, parsed, random_pomdp
 
 from spectral_slam_ros import Agent, InputError, PlanSettings, plan, read_pomdp
-from spectral_slam_ros.planning.backup import Vectors
+from spectral_slam_ros.planning.backup import AlphaVectors
 from spectral_slam_ros.planning.exact import value_iteration
 from spectral_slam_ros.sim.pomdp import true_return
 
@@ -25,7 +25,9 @@ def expectimax(tables, belief, depth, discount):
 @pytest.mark.parametrize("seed", range(4))
 def test_exact_value_iteration_equals_a_search_of_the_tree(seed):
     model, tables = random_pomdp(seed)
-    steps = value_iteration(model.linear, lambda: None, Vectors(np.zeros((1, 3)), np.zeros(1, int)))
+    steps = value_iteration(
+        model.linear, lambda: None, AlphaVectors(np.zeros((1, 3)), np.zeros(1, int))
+    )
     *_, vectors = islice(steps, 6)
     for belief in np.random.default_rng(seed).dirichlet(np.ones(3), 5):
         assert (vectors.weights @ belief).max() == pytest.approx(

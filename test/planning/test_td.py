@@ -26,12 +26,14 @@ def test_lars_td_meets_the_conditions_of_its_fixed_point():
         now, after, now[:, :3] @ [3, -2, 1] + rng.normal(size=500), now, now, 0.5
     )
     weights = td.lars_td(moments, 6)
-    pull = (moments.reward - (moments.history - moments.next_history).T @ weights) / np.sqrt(
-        moments.history.diagonal()
-    )
+    correlations = (
+        moments.reward - (moments.history - moments.next_history).T @ weights
+    ) / np.sqrt(moments.history.diagonal())
     assert np.count_nonzero(weights) == 6 and weights[:3].all()
     np.testing.assert_allclose(
-        pull[weights != 0], abs(pull).max() * np.sign(weights[weights != 0]), atol=1e-4
+        correlations[weights != 0],
+        abs(correlations).max() * np.sign(weights[weights != 0]),
+        atol=1e-4,
     )
 
 

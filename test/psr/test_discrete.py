@@ -14,7 +14,7 @@ from spectral_slam_ros import (
     plan,
     read_pomdp,
 )
-from spectral_slam_ros.psr.discrete import Spectrum
+from spectral_slam_ros.psr.discrete import HankelSVD
 from spectral_slam_ros.psr.discrete_model import DiscreteModel
 from spectral_slam_ros.psr.moments import Moments
 from spectral_slam_ros.sim.pomdp import random_experience, true_return
@@ -33,12 +33,12 @@ def test_exact_moments_give_the_true_predictions(seed):
     tests = np.array([word.sum(axis=0) for word in words])
     histories = np.array([word @ model.start() / 4 for word in words[5:]]).T
     shifted = sparse.csr_matrix(np.vstack([tests @ operator @ histories for operator in operators]))
-    spectrum = Spectrum(
+    hankel = HankelSVD(
         Moments(tests @ histories, shifted, tests @ model.start(), 2), np.zeros(2), 10
     )
-    learned = DiscreteModel(spectrum.model(3), model.alphabet, model.action_names, "")
+    learned = DiscreteModel(hankel.model(3), model.alphabet, model.action_names, "")
     experience = sampled(model, 50)
-    assert spectrum.rank == 3
+    assert hankel.rank == 3
     for horizon in (1, 3):
         np.testing.assert_allclose(
             learned.predict(experience, horizon), model.predict(experience, horizon), atol=1e-8

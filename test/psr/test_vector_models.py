@@ -7,7 +7,7 @@ from helpers import random_pomdp, sampled
 from spectral_slam_ros import Experience, InputError, LearnSettings, OnlineLearner, learn, plan
 from spectral_slam_ros.formats.archive import model_bytes, model_from_bytes
 from spectral_slam_ros.linalg.stability import spectral_radius
-from spectral_slam_ros.psr.bayes_fitting import StepSums
+from spectral_slam_ros.psr.bayes_fitting import SufficientStatistics
 from spectral_slam_ros.sim.systems import driven_pendulum, dynamic_texture, linear_system
 
 KINDS = ("kalman", "feature", "kernel", "online")
@@ -102,21 +102,21 @@ def test_on_symbols_they_agree_with_the_discrete_learner(kind, steps, tolerance)
     ours, discrete = (
         learn(training, LearnSettings(k, polish=False)).predict(fresh) for k in (kind, "discrete")
     )
-    assert abs(ours - discrete)[fresh.age > 5].mean() < tolerance
+    assert abs(ours - discrete)[fresh.timestep > 5].mean() < tolerance
 
 
 def test_bayes_rule_on_indicators_is_the_discrete_update():
-    """StepSums of the exact beliefs give back the exact filter."""
-    from spectral_slam_ros.psr.bayes import Senses
-    from spectral_slam_ros.psr.bayes_fitting import model_of
+    """Sufficient statistics of the exact beliefs give back the exact filter."""
+    from spectral_slam_ros.psr.bayes import ObservationFeatures
+    from spectral_slam_ros.psr.bayes_fitting import regress_operators
     from spectral_slam_ros.psr.feature import FeatureModel
-    from spectral_slam_ros.psr.signals import Signals
+    from spectral_slam_ros.psr.preprocessing import Preprocessor
 
     true, rng = random_pomdp(2)[0], np.random.default_rng(0)
     fresh = sampled(true, 30)
-    signals = Signals.fit(fresh, LearnSettings())
-    senses = Senses.fit(signals.observations(fresh.observations), True, rng)
-    moments = StepSums(3, 1, 2)
+    preprocessor = Preprocessor.fit(fresh, LearnSettings())
+    features = ObservationFeatures.fit(preprocessor.observations(fresh.observations), True, rng)
+    moments = SufficientStatistics(3, 1, 2)
     beliefs = np.vstack([true.start(), *[rng.dirichlet(np.ones(3), 1)[0] for _ in range(5)]])
     beliefs = np.vstack(
         [beliefs, 2 * true.start() - beliefs[1:]]
@@ -124,17 +124,21 @@ def test_bayes_rule_on_indicators_is_the_discrete_update():
     for belief in beliefs:
         for action, symbol in np.ndindex(2, 2):
             after = true.linear.by_action[action][3 * symbol : 3 * symbol + 3] @ belief
-            one, part = np.array([1.0]), StepSums(3, 1, 2)
+            one, part = np.array([1.0]), SufficientStatistics(3, 1, 2)
             states = [np.append(one, b[:2])[None] for b in (belief, after / after.sum())]
             part.add(
                 states[0],
-                signals.actions(np.array([action])),
-                senses(signals.observations(np.array([symbol]))),
+                preprocessor.actions(np.array([action])),
+                features(preprocessor.observations(np.array([symbol]))),
                 states[1],
             )
-            for name in ("own", "joint", "sensed", "count"):
+            for name in ("gram", "cross", "feature_products", "count"):
                 setattr(moments, name, getattr(moments, name) + after.sum() * getattr(part, name))
-    model = replace(model_of(FeatureModel, signals, senses, moments, 1e-13), doubt=1e-8, reach=1e9)
+    model = replace(
+        regress_operators(FeatureModel, preprocessor, features, moments, 1e-13),
+        shrinkage=1e-8,
+        max_norm=1e9,
+    )
     np.testing.assert_allclose(model.predict(fresh), true.predict(fresh), atol=1e-5)
 
 

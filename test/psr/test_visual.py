@@ -31,7 +31,10 @@ def test_it_drives_to_the_goal(policy):
     steps = steps_to_goal(by_policy(policy), seed=1)
     assert np.isfinite(steps).mean() >= 0.98
     assert steps[np.isfinite(steps)].mean() < 23
-    assert (policy.model.manoeuvres.turns.tolist(), policy.model.manoeuvres.ahead) == ([4, 5], 0)
+    assert (
+        policy.model.recovery_actions.turns.tolist(),
+        policy.model.recovery_actions.forward_action,
+    ) == ([4, 5], 0)
 
 
 def test_from_one_short_run():
@@ -41,7 +44,7 @@ def test_from_one_short_run():
 
 def test_predictions_beat_the_mean_and_the_last_frame(policy):
     fresh = random_episodes(episodes=200, seed=5)
-    frames, later = fresh.observations.astype(float), fresh.age >= 3
+    frames, later = fresh.observations.astype(float), fresh.timestep >= 3
     guesses = policy.model.predict(fresh, 3), frames.mean(axis=0), np.roll(frames, 3, axis=0)
     ours, *baselines = (((guess - frames)[later] ** 2).mean() for guess in guesses)
     assert ours < 0.8 * min(baselines)
@@ -79,7 +82,7 @@ def test_the_thesis_recipe_learns_and_stays_bounded():
     model = model_from_bytes(model_bytes(learn(experience, LearnSettings(features="centres"))))
     policy = plan(model, PlanSettings(time_limit=0.5))
     assert len(model.start()) == 5
-    assert (model.linear.visited @ policy.vectors.weights.T).max() <= 1000 / (1 - 0.8) + 0.01
+    assert (model.linear.belief_points @ policy.vectors.weights.T).max() <= 1000 / (1 - 0.8) + 0.01
     assert -model.score(experience[:700]) < experience.observations.var(axis=0).mean()
 
 

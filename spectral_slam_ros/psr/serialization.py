@@ -1,4 +1,4 @@
-"""Models as named arrays and back. A model is a dataclass, so its fields say how."""
+"""Nested dataclasses to and from flat dictionaries of arrays, keyed by paths of field names."""
 
 from collections.abc import Mapping
 from dataclasses import fields, is_dataclass
@@ -10,19 +10,42 @@ from scipy import sparse
 from spectral_slam_ros.arrays import Array
 
 SPARSE = ("data", "indices", "indptr", "shape")
+# The file format fixes its keys. These fields are stored under a key that is not their name.
+STORED_AS = {
+    "action_count": "choices",
+    "baseline_reward": "usual_reward",
+    "belief_points": "visited",
+    "coordinates": "places",
+    "cross_covariance": "cross",
+    "cross_operator": "joint",
+    "decoder": "backward",
+    "encoder": "forward",
+    "feature_operator": "sensed",
+    "feedthrough": "direct",
+    "forward_action": "ahead",
+    "innovation_covariance": "spread",
+    "max_norm": "reach",
+    "observation_features": "senses",
+    "preprocessor": "signals",
+    "prior_state": "anywhere",
+    "recovery_actions": "manoeuvres",
+    "reward_likelihoods": "reward_signs",
+    "shrinkage": "doubt",
+    "view_likelihoods": "views",
+}
 
 
 def to_arrays(value: Any, name: str) -> dict[str, Array]:
     if not is_dataclass(value) and not sparse.issparse(value):
         return {} if value is None else {name: np.asarray(value)}
     arrays: dict[str, Array] = {}
-    for key in _keys(value) if is_dataclass(value) else SPARSE:
-        arrays |= to_arrays(getattr(value, key), f"{name}/{key}")
+    for field, key in _keys(value) if is_dataclass(value) else zip(SPARSE, SPARSE, strict=True):
+        arrays |= to_arrays(getattr(value, field), f"{name}/{key}")
     return arrays
 
 
 def from_arrays(kind: Any, arrays: Mapping[str, Array], name: str) -> Any:
-    """The value of a type.
+    """Rebuild a value of type `kind` from the arrays under `name`.
 
     Raises `KeyError` for a missing array, and `ValueError` for a bad one.
     """
@@ -33,7 +56,10 @@ def from_arrays(kind: Any, arrays: Mapping[str, Array], name: str) -> Any:
     for option in options:
         if is_dataclass(option) and isinstance(option, type):
             hints = get_type_hints(option)
-            return option(*(from_arrays(hints[key], arrays, prefix + key) for key in _keys(option)))
+            parts = (
+                from_arrays(hints[field], arrays, prefix + key) for field, key in _keys(option)
+            )
+            return option(*parts)
     if prefix + "indptr" in arrays:
         data, indices, indptr, shape = (from_arrays(Array, arrays, prefix + key) for key in SPARSE)
         matrix = sparse.csr_matrix((data, indices, indptr), tuple(shape))
@@ -45,5 +71,6 @@ def from_arrays(kind: Any, arrays: Mapping[str, Array], name: str) -> Any:
     return kind(array.item()) if kind in (bool, int, float, str) else array
 
 
-def _keys(dataclass: Any) -> list[str]:
-    return [entry.name for entry in fields(dataclass)]
+def _keys(dataclass: Any) -> list[tuple[str, str]]:
+    """Each field's name, and its key in a file."""
+    return [(entry.name, STORED_AS.get(entry.name, entry.name)) for entry in fields(dataclass)]

@@ -1,4 +1,4 @@
-"""A model's state space in three dimensions, for people to look at (thesis Figure 8.1)."""
+"""A 3-D embedding of a model's state space, for plots and RViz (thesis Figure 8.1)."""
 
 from dataclasses import dataclass
 from itertools import islice
@@ -12,16 +12,16 @@ from spectral_slam_ros.psr.model import Plannable
 
 
 @dataclass(frozen=True)
-class Atlas:
-    states: Array  # (n, d) that span the space
-    project: Projection  # any state to a point, at about unit size
+class StateEmbedding:
+    states: Array  # (n, d) representative states
+    project: Projection  # from a state to a 3-D point, scaled to unit deviation
 
     @staticmethod
-    def of(model: Plannable) -> "Atlas":
+    def of(model: Plannable) -> "StateEmbedding":
         linear, rng = model.linear, np.random.default_rng(0)
         if cells := getattr(model, "cells", None):
-            states = np.eye(len(cells.places))
-            project = Projection(np.zeros(1), cells.places[:, :3])
+            states = np.eye(len(cells.coordinates))
+            project = Projection(np.zeros(1), cells.coordinates[:, :3])
         else:
             starts = np.tile(linear.initial, (50, 1))
             steps = rollout(
@@ -30,7 +30,9 @@ class Atlas:
             states = np.concatenate([states for states, _ in islice(steps, 30)])
             project = Projection.principal(states, 3, rng)
         axes = np.pad(project.axes, ((0, 0), (0, 3 - project.axes.shape[1])))
-        return Atlas(states, Projection(project.mean, axes / (project(states).std() + 1e-12)))
+        return StateEmbedding(
+            states, Projection(project.mean, axes / (project(states).std() + 1e-12))
+        )
 
     @property
     def points(self) -> Array:

@@ -1,4 +1,7 @@
-"""The visual learner as the thesis gives it (8.3.2 and 8.3.3), for comparison."""
+"""The thesis's visual learner (8.3.2, 8.3.3): a transformed PSR on kernel features.
+
+It serves as a baseline for `cells`.
+"""
 
 from dataclasses import dataclass
 
@@ -29,8 +32,8 @@ def fit(
 ) -> LinearModel:
     """Eq. 4.2: one operator for each action and view, in the leading directions of P_TH."""
     length = settings.window or WINDOW
-    whole = (experience.age >= length) & (experience.remaining >= length)
-    steps = sample(np.flatnonzero(whole), MOST_WINDOWS, rng)
+    complete = (experience.timestep >= length) & (experience.remaining >= length)
+    steps = sample(np.flatnonzero(complete), MOST_WINDOWS, rng)
     if len(steps) < 20:
         raise InputError(f"the thesis's features need episodes of {2 * length + 1} steps")
     pasts = window(frames, experience, range(-length, 0))
@@ -41,17 +44,19 @@ def fit(
     joint = moment(characteristic(futures[steps]), history)
     left, values = leading_directions(joint, settings.rank or RANK)
 
-    duals = history @ (joint.T @ left / values**2)  # each history through the pseudo-inverse
-    following = characteristic(futures[steps + 1]) @ left
+    duals = history @ (joint.T @ left / values**2)  # history features times pinv(U^T P_TH)
+    next_tests = characteristic(futures[steps + 1]) @ left
     normaliser = duals.mean(axis=0)
     states = history @ (joint.T @ left / history.mean(axis=0)[:, None])
     states /= (states @ normaliser)[:, None]
     operators, rewards = [], []
-    for action in range(experience.choices):
-        own = experience.actions[steps] == action
-        products = outer_rows(following[own], duals[own])
-        operators.append(views[steps[own]].T @ products / max(own.sum(), 1))
-        rewards.append(np.linalg.lstsq(states[own], experience.rewards[steps[own]], rcond=None)[0])
+    for action in range(experience.action_count):
+        taken = experience.actions[steps] == action
+        products = outer_rows(next_tests[taken], duals[taken])
+        operators.append(views[steps[taken]].T @ products / max(taken.sum(), 1))
+        rewards.append(
+            np.linalg.lstsq(states[taken], experience.rewards[steps[taken]], rcond=None)[0]
+        )
     size, mean = len(values), states.mean(axis=0)
     return LinearModel(
         initial=mean,
@@ -60,9 +65,9 @@ def fit(
         support=whole_support(views.shape[1], size),
         rewards=np.array(rewards),
         reward_range=extremes(experience.rewards),
-        anywhere=mean,
+        prior_state=mean,
         discount=0.8,
-        visited=sample(states, BELIEFS, rng),
+        belief_points=sample(states, BELIEFS, rng),
     )
 
 
