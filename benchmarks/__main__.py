@@ -2,18 +2,23 @@ import argparse
 from importlib import import_module
 from pathlib import Path
 
-SUITES = ["real_logs", "features", "thesis", "families", "localization", "scale", "node"]
+SUITES = ["real_logs", "field", "features", "thesis", "families", "troubles", "ablation"]
+SUITES += ["localization", "scale", "node"]
 SUITES += ["planning", "closed_loop", "arena", "arena_nodes", "models", "streams", "stability"]
 SUITES += ["values"]
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks")
 parser.add_argument("suites", nargs="*", metavar="NAME", help=f"any of {', '.join(SUITES)}")
 parser.add_argument(
-    "--data", type=Path, default=Path("../shared/data"), help="holds labyrinth/ and pomdp/"
+    "--data", type=Path, default=Path("../shared/data"), help="holds labyrinth/, field/ and pomdp/"
 )
 parser.add_argument("--seeds", type=int, default=40, help="worlds in each family")
 parser.add_argument("--first-seed", type=int, default=1000)
-parser.add_argument("--only", default="", help="of `features`, the rows whose name holds this")
+parser.add_argument(
+    "--only",
+    default="",
+    help="of `features`, `field` and `troubles`, the rows whose name holds this",
+)
 
 if __name__ == "__main__":
     options = parser.parse_args()

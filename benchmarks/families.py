@@ -8,8 +8,8 @@ import numpy as np
 from benchmarks import gtsam_peer
 from benchmarks.common import header, row
 from spectral_slam_ros import NotObservable, World, position_error, simulate, solve, track
-from spectral_slam_ros.sim.beacons import FAMILIES
-from spectral_slam_ros.slam.data.scoring import beacons_covered, poses_covered
+from spectral_slam_ros.sim.worlds import FAMILIES
+from spectral_slam_ros.slam.data.scoring import beacon_errors, pose_errors
 
 PEER_SEEDS = 10
 
@@ -39,7 +39,7 @@ def measure(world: World, seed: int) -> tuple[float, float, float, float]:
     """Errors, in the metres of the plain site, and coverage. A refusal counts as a failure."""
     log, truth = simulate(world, seed)
     errors, covered = [], []
-    for method, coverage in ((solve, beacons_covered), (track, poses_covered)):
+    for method, errors_of in ((solve, beacon_errors), (track, pose_errors)):
         try:
             solution = method(log)
         except NotObservable:
@@ -47,7 +47,7 @@ def measure(world: World, seed: int) -> tuple[float, float, float, float]:
             covered.append(np.nan)
         else:
             errors.append(position_error(solution.times, solution.poses, truth) / _size(world))
-            covered.append(coverage(solution, truth))
+            covered.append(errors_of(solution, truth).covered)
     return errors[0], errors[1], covered[0], covered[1]
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from benchmarks.common import header, row
 from spectral_slam_ros import NotObservable, World, simulate, solve, track
 from spectral_slam_ros.geometry.vectors import norm
-from spectral_slam_ros.sim.beacons import FAMILIES
+from spectral_slam_ros.sim.worlds import FAMILIES
 from spectral_slam_ros.slam.data.scoring import compare
 
 CARRIED_AT = 30.0

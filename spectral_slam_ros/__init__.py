@@ -15,7 +15,7 @@ _HOMES = {
     "Solution": "slam.data.solution",
     "SourceSettings": "formats.source_settings",
     "Tracker": "slam.online.tracker",
-    "World": "sim.beacons",
+    "World": "sim.worlds",
     "Agent": "planning.agent",
     "Experience": "psr.experience",
     "LearnSettings": "psr.settings",

@@ -29,7 +29,12 @@ def read_truth(folder: Path) -> Truth:
     files = _files(folder)
     survey = read_survey(files["truth_beacons.csv"]).beacons if "truth_beacons.csv" in files else {}
     beacons = {name: beacon.position for name, beacon in survey.items()}
-    return Truth.of(*_timed(files.get("truth_path.csv"), ["x", "y"]), beacons)
+    if "truth_path.csv" not in files:
+        return Truth(beacons=beacons)
+    table = Table(files["truth_path.csv"], ["time", "x", "y"])
+    path = np.column_stack([table.measures("x"), table.measures("y")])
+    more = {name: table.measures(name) for name in ("z", "yaw") if name in table.names}
+    return Truth.of(table.seconds("time", np.inf), path, beacons, **more)
 
 
 def _files(folder: Path) -> dict[str, Path]:

@@ -7,7 +7,6 @@ stretch at a time, so that time is linear in its length and the coupling is neve
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
-from typing import Any
 
 import numpy as np
 from scipy.linalg.lapack import dpbtrf, dpbtrs, dtbtrs
@@ -50,7 +49,7 @@ class BorderedSystem:
     def __init__(self, groups: Sequence[Rows], length: int, border: int) -> None:
         self._groups, self._length, self._border = groups, length, border
         self._width = max(len(rows.band) for rows in groups)
-        self._band: Any = sum(next(self._bands(rows, [1.0])) for rows in groups)
+        self._band = np.sum([next(self._bands(rows, [1.0])) for rows in groups], axis=0)
         self._band[0] *= 1 + 1e-13  # keeps rounding from breaking the factorization
         self._factor = _cholesky(self._band)
         reduced = self._reduce()

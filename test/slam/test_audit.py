@@ -7,7 +7,7 @@ import pytest
 from helpers import error, survey
 
 from spectral_slam_ros import BeaconMap, NotObservable, World, simulate, solve, track
-from spectral_slam_ros.sim.beacons import FAMILIES
+from spectral_slam_ros.sim.worlds import FAMILIES
 from spectral_slam_ros.slam.data.beacon_map import Beacon
 from spectral_slam_ros.slam.selection.survey import compare_maps
 

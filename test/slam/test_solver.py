@@ -26,8 +26,9 @@ from spectral_slam_ros import (
 from spectral_slam_ros.geometry.planar import points, rows
 from spectral_slam_ros.geometry.transform import align
 from spectral_slam_ros.geometry.vectors import norm
-from spectral_slam_ros.sim.beacons import FAMILIES, thesis_world
-from spectral_slam_ros.slam.data.scoring import beacons_covered
+from spectral_slam_ros.sim.beacons import thesis_world
+from spectral_slam_ros.sim.worlds import FAMILIES
+from spectral_slam_ros.slam.data import scoring
 
 
 def without_odometry(log):
@@ -105,7 +106,11 @@ def test_a_survey_of_other_beacons_is_refused(world):
 
 def test_covariances_are_honest():
     worlds = (simulate(World(), seed) for seed in range(60))
-    assert 0.9 <= np.mean([beacons_covered(solve(log), truth) for log, truth in worlds]) <= 0.99
+    assert (
+        0.9
+        <= np.mean([scoring.beacon_errors(solve(log), truth).covered for log, truth in worlds])
+        <= 0.99
+    )
 
 
 def test_details_are_estimated_when_present():

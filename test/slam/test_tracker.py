@@ -17,8 +17,8 @@ from helpers import (
 from spectral_slam_ros import NotObservable, SlamSettings, Tracker, World, simulate, solve, track
 from spectral_slam_ros.geometry.planar import points
 from spectral_slam_ros.geometry.vectors import norm
-from spectral_slam_ros.sim.beacons import FAMILIES
-from spectral_slam_ros.slam.data.scoring import poses_covered
+from spectral_slam_ros.sim.worlds import FAMILIES
+from spectral_slam_ros.slam.data.scoring import pose_errors
 from spectral_slam_ros.slam.online.history import History
 
 
@@ -70,7 +70,7 @@ def test_poses_use_the_past_alone(world):
 
 def test_pose_covariances_are_honest():
     worlds = (simulate(World(), seed) for seed in range(8))
-    assert 0.9 <= np.mean([poses_covered(track(log), truth) for log, truth in worlds]) <= 0.99
+    assert 0.9 <= np.mean([pose_errors(track(log), truth).covered for log, truth in worlds]) <= 0.99
 
 
 @pytest.mark.parametrize("lag", [0, 25])

@@ -43,7 +43,7 @@ class Fit:
         key = function, arguments
         if key not in self._derived:
             self._derived[key] = function(self, *arguments)
-        return self._derived[key]  # type: ignore[no-any-return]
+        return self._derived[key]
 
 
 def optimize(start: Estimate, noise: Noise, coarse: bool = False) -> Fit:

@@ -128,7 +128,7 @@ class Linearization:
         wanted = [column for k in used for column in layout.columns(terms[k][0], beacon)]
         width = len(axes[0].jacobian.state)
 
-        table = np.empty((width + len(wanted) + 1, len(first), len(axes)))
+        table: Array = np.empty((width + len(wanted) + 1, len(first), len(axes)))
         for axis, (residual, (by_state, by_terms)) in enumerate(axes):
             entries = [*by_state, *(part for k in used for part in by_terms[k][1]), -residual]
             for row, entry in zip(table, entries, strict=True):

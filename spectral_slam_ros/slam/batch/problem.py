@@ -6,6 +6,7 @@ hangs from its nearest keyframe by another.
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -84,5 +85,5 @@ class Problem:
 
     def attach(self, ranges: Ranges) -> tuple[Array, Increment]:
         """Each range's nearest keyframe, and the increment from there to it."""
-        nearest = np.searchsorted((self.times[1:] + self.times[:-1]) / 2, ranges.time)
+        nearest: Any = np.searchsorted((self.times[1:] + self.times[:-1]) / 2, ranges.time)
         return nearest, self._preintegration(self.times, nearest, ranges.time)

@@ -40,8 +40,8 @@ class BeaconFixes:
 
     @staticmethod
     def along(estimate: Estimate, noise: Noise) -> "BeaconFixes":
-        sample, *attachments = estimate.problem.sample
-        tags = estimate.tags(*attachments)
+        sample, keyframes, increments = estimate.problem.sample
+        tags = estimate.tags(keyframes, increments)
         lengths = distances(estimate.parameters, sample.beacon, sample.range)
         runs, variance = Runs(sample.beacon), noise.range**2 + sample.variance
         return BeaconFixes(

@@ -116,13 +116,16 @@ class Truth:
     times: Array = field(default_factory=lambda: np.empty(0))  # (T,)
     path: Array = field(default_factory=lambda: np.empty((0, 2)))  # (T, 2)
     beacons: Mapping[str, Array] = field(default_factory=dict)  # id: (x, y)
+    z: Array | None = None  # (T,), where the truth has it
+    yaw: Array | None = None  # likewise
 
     @staticmethod
-    def of(times: Array, path: Array, beacons: Mapping[str, Array]) -> "Truth":
+    def of(times: Array, path: Array, beacons: Mapping[str, Array], **more: Array) -> "Truth":
         """Sort the path, and drop its gaps."""
         finite = np.flatnonzero(np.isfinite(times + path.sum(axis=1)))
         kept = finite[np.argsort(times[finite], kind="stable")]
-        return Truth(times[kept], path[kept], beacons)
+        columns = {name: c[kept] for name, c in more.items() if np.isfinite(c[kept]).all()}
+        return Truth(times[kept], path[kept], beacons, **columns)
 
     def at(self, times: Array) -> Array:
         """The true positions (2, T)."""

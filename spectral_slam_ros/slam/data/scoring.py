@@ -1,5 +1,7 @@
 """Error against the truth."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from spectral_slam_ros.arrays import Array
@@ -28,27 +30,44 @@ def position_error(times: Array, poses: Array, truth: Truth) -> float:
     return comparison[1] if comparison else float("nan")
 
 
-def beacons_covered(solution: Solution, truth: Truth) -> float:
-    """The share of the true beacons that lie inside their 95% regions."""
-    to_map = _to_map(solution, truth)
-    beacons = solution.map.beacons
-    errors = np.array([b.position - to_map(truth.beacons[n]) for n, b in beacons.items()])
-    return _covered(errors, np.array([beacon.covariance_matrix for beacon in beacons.values()]))
+class Errors(NamedTuple):
+    """Of some points in the plane, beside the covariances that were claimed for them."""
+
+    offsets: Array  # (N, 2)
+    covariances: Array  # (N, 2, 2)
+
+    @property
+    def lengths(self) -> Array:
+        return norm(self.offsets.T)
+
+    @property
+    def covered(self) -> float:
+        """The share whose 95% regions hold the truth."""
+        precisions = np.linalg.inv(self.covariances)
+        squared = np.einsum("ni,nij,nj->n", self.offsets, precisions, self.offsets)
+        return float(np.mean(squared < CONFIDENCE_RADIUS**2))
+
+    @property
+    def confidently_wrong(self) -> Array:
+        """Which are off by more than half a metre, and five deviations."""
+        deviations = np.sqrt(np.linalg.eigvalsh(self.covariances)[:, -1])
+        return self.lengths > np.maximum(0.5, 5 * deviations)
 
 
-def poses_covered(solution: Solution, truth: Truth) -> float:
-    """The same for the positions of a tracked path."""
+def beacon_errors(solution: Solution, truth: Truth) -> Errors:
+    to_map, beacons = _to_map(solution, truth), solution.map.beacons
+    offsets = np.array([b.position - to_map(truth.beacons[name]) for name, b in beacons.items()])
+    return Errors(offsets, np.array([beacon.covariance_matrix for beacon in beacons.values()]))
+
+
+def pose_errors(solution: Solution, truth: Truth) -> Errors:
+    """Of a tracked path's positions."""
     assert solution.covariances is not None
     true_path = _to_map(solution, truth)(truth.at(solution.times))
-    return _covered(solution.poses[:, :2] - true_path.T, solution.covariances[:, :2, :2])
+    return Errors(solution.poses[:, :2] - true_path.T, solution.covariances[:, :2, :2])
 
 
 def _to_map(solution: Solution, truth: Truth) -> Transform:
     comparison = compare(solution.times, solution.poses, truth)
     assert comparison
     return comparison[0].inverse()
-
-
-def _covered(errors: Array, covariances: Array) -> float:
-    squared = np.einsum("ni,nij,nj->n", errors, np.linalg.inv(covariances), errors)
-    return float(np.mean(squared < CONFIDENCE_RADIUS**2))

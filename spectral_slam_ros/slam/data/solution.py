@@ -26,6 +26,11 @@ class Solution:
     covariances: Array | None = None  # (T, 3, 3) of the poses; from `track` alone
 
     @property
+    def positions(self) -> Array:
+        """(T, 3)"""
+        return np.column_stack([self.poses[:, :2], np.zeros(len(self.times))])
+
+    @property
     def beacons(self) -> dict[str, Array]:
         """Each mapped beacon's x and y."""
         return {name: beacon.position for name, beacon in self.map.beacons.items()}

@@ -54,7 +54,7 @@ class Filter:
         covariance[:size] = jacobian @ covariance[:width]
         covariance[:, :size] = covariance[:, :width] @ jacobian.T
 
-        axes = np.array(prediction.noise_axes())
+        axes: Array = np.array(prediction.noise_axes())
         variances = process_variances(model, motion.increment, belief.noise)
         covariance[:size, :size] += (axes.T * variances) @ axes
         if motion.unseen:
@@ -109,5 +109,5 @@ class Filter:
 def _flat(jacobian: Jacobian) -> list[float]:
     row = [*jacobian.state]
     for _, components in jacobian.parameters:
-        row += components  # type: ignore[arg-type]
+        row += components
     return row

@@ -53,7 +53,7 @@ def _change_points(fit: Fit) -> Iterator[tuple[float, Array, Array]]:
             gains = gains + _explained(sights[:, own], error) - gains[0]
         gains *= (times < times[-1] - MOVED_FOR) & (known | (times > times[0] + MOVED_FOR))
         if (gain := gains.max() / 2 / typical) > MARGIN:
-            yield gain, *np.split(own, [np.argmax(gains)])
+            yield gain, own[: np.argmax(gains)], own[np.argmax(gains) :]
 
 
 def _explained(sights: Array, errors: Array) -> Array:

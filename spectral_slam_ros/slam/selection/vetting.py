@@ -56,7 +56,7 @@ def _doubts(fit: Fit, ambiguities: list[Ambiguity], deviations: Array) -> dict[i
         (runs.sizes < FEWEST_RANGES, FEW_RANGES),
         (~estimate.problem.heard[beacons], VAGUE),
         (inliers < np.maximum(FEWEST_RANGES, 0.3 * runs.sizes), ERRATIC),
-        (np.isin(beacons, [ambiguity.beacon for ambiguity in ambiguities]), ONE_LINE),
+        (np.isin(beacons, np.array([tie.beacon for tie in ambiguities])), ONE_LINE),
         (~sharp, VAGUE),
     ]
     reasons = dict.fromkeys(range(len(deviations)), FEW_RANGES)
