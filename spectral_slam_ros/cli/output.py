@@ -43,14 +43,26 @@ def _remarks(
         )
     else:
         yield "found no odometry (odometry.csv, or a bag's topic), so only the ranges were used"
+    if abs(calibration.range_delay) >= 0.01:
+        yield f"the ranges are stamped {calibration.range_delay:.2f} s late"
+    if beacon_map.metre_deviation >= 0.005:
+        yield (
+            f"the two sensors disagree on the metre, so the map's size may be off by "
+            f"{beacon_map.metre_deviation:.1%}; two surveyed beacons would settle it"
+        )
     if not beacon_map.mirror_known:
-        yield "the mirror is arbitrary, so the map may be a reflection of the site"
+        yield "the data leaves the mirror open, so the map may be a reflection of the site"
     for name in sorted({*beacon_map.beacons, *settings.heights()} - {*log.ids}):
         yield f"beacon {name} was given, but is never heard in this log"
     for name, reason in beacon_map.held_back.items():
         yield f"held back beacon {name}: {reason}"
     for name, time in beacon_map.moved.items():
-        yield f"beacon {name} is not where it was before {time:.1f} s; only later ranges place it"
+        if time <= log.range_times[0] or (
+            len(log.odometry_times) and time <= log.odometry_times[0]
+        ):
+            yield f"beacon {name} is not where the survey or map has it; that place was not used"
+        else:
+            yield f"beacon {name} is not where it was before {time:.1f} s; later ranges place it"
     residuals = {
         n: about["residual"] for n, about in summary["beacons"].items() if "residual" in about
     }
@@ -58,7 +70,7 @@ def _remarks(
     for name, residual in residuals.items():
         if residual > MISFIT * typical and name not in beacon_map.moved:
             yield f"the ranges of beacon {name} miss by {residual:.2g} m; is it where it is mapped?"
-    for cause, count in log.dropped.items():
+    for cause, count in solution.dropped.items():
         yield f"dropped {count}: {cause}"
     if "position_error" in summary:
         yield f"position error against the truth {summary['position_error']:.3f} m"

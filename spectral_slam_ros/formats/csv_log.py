@@ -49,9 +49,9 @@ def _timed(path: Path | None, columns: list[str], gap: float = np.inf) -> tuple[
 
 
 def _check_yaw(poses: Array) -> None:
-    """Refuse a yaw that follows the course only in degrees, or only when measured clockwise.
+    """Refuse a yaw that is missing, or follows the course only in degrees or clockwise.
 
-    The solver would take either for a robot that spins as it drives, and get the headings wrong.
+    The solver would take it for a robot that spins as it drives, and get the headings wrong.
     """
     lines, yaw = np.diff(points(poses)) ** 2, poses[1:, 2]  # squared, so that reversing is alike
 
@@ -60,6 +60,8 @@ def _check_yaw(poses: Array) -> None:
 
     if np.count_nonzero(lines) < 100:  # so few steps may line up by chance
         return
+    if not yaw.any() and alignment(yaw) < 0.9:
+        raise InputError("the odometry's yaw column is all zero, though the robot's course turns")
     plain = max(alignment(yaw), alignment(0 * yaw))
     if alignment(np.radians(yaw)) > max(0.9, plain + 0.3):
         raise InputError("the odometry's yaw seems to be in degrees; head its column `yaw (deg)`")

@@ -1,7 +1,7 @@
 """map.yaml: the beacons, the calibration and the noise levels."""
 
 import math
-from dataclasses import asdict, fields
+from dataclasses import MISSING, asdict, fields
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +28,7 @@ def map_bytes(beacon_map: BeaconMap) -> bytes:
         "format": FORMAT,
         "beacon_count": len(beacon_map.beacons),
         "mirror": MIRROR[beacon_map.mirror_known],
+        "metre_deviation": beacon_map.metre_deviation,
         "calibration": asdict(calibration) | {"scale_ratio": calibration.scale_ratio},
         "noise": asdict(beacon_map.noise) if beacon_map.noise else {},
         "held_back": dict(beacon_map.held_back),
@@ -65,9 +66,14 @@ def _map(document: dict[str, Any]) -> BeaconMap:
         )
     calibration = Calibration(**_numbers(document, "calibration", Calibration))
     levels = _numbers(document, "noise", Noise)
-    if min(calibration.range_scale, calibration.wheel_scale, *levels.values()) <= 0:
+    required = [entry.name for entry in fields(Noise) if entry.default is MISSING]
+    scales = calibration.range_scale, calibration.wheel_scale, calibration.turn_scale
+    if (
+        min(*scales, *(levels.get(name, 1) for name in required)) <= 0
+        or min(levels.values(), default=0) < 0
+    ):
         raise InputError("scales and noise levels must be positive")
-    if levels and len(levels) < len(fields(Noise)):
+    if levels and not levels.keys() >= set(required):
         raise InputError("noise must give every level, or none")
     held_back, moved = (_mapping(document.get(key, {}), key) for key in ("held_back", "moved"))
     return BeaconMap(
@@ -77,30 +83,46 @@ def _map(document: dict[str, Any]) -> BeaconMap:
         held_back={name: str(why) for name, why in held_back.items()},
         moved={name: _number(time, "moved") for name, time in moved.items()},
         mirror_known=str(document.get("mirror")).lower() != MIRROR[False],
+        metre_deviation=_number(document.get("metre_deviation", 0), "metre_deviation"),
     )
 
 
 def _entry(beacon: Beacon, calibration: Calibration) -> dict[str, Any]:
-    entry = {"x": beacon.x, "y": beacon.y, "z": calibration.tag_z if beacon.z is None else beacon.z}
+    entry: dict[str, Any] = {
+        "x": beacon.x,
+        "y": beacon.y,
+        "z": calibration.tag_z if beacon.z is None else beacon.z,
+    }
     entry |= {"z_known": beacon.z is not None, "offset": beacon.offset}
-    return {**entry, "covariance": beacon.covariance_matrix.tolist()}
+    for key in ("covariance", "local_covariance"):
+        if entries := getattr(beacon, key):
+            xx, xy, yy = entries
+            entry[key] = [[xx, xy], [xy, yy]]
+    return entry
 
 
 def _beacon(name: str, entry: Any) -> Beacon:
     entry = _fields(entry, f"beacon {name}")
     where = f"beacon {name}:"
-    _refuse_strays(entry, {"x", "y", "z", "z_known", "offset", "covariance"}, where)
+    _refuse_strays(
+        entry, {"x", "y", "z", "z_known", "offset", "covariance", "local_covariance"}, where
+    )
     x, y = (_number(entry.get(axis), f"{where} {axis}") for axis in "xy")
     has_z = "z" in entry and str(entry.get("z_known")).lower() != "false"
     z = _number(entry["z"], f"{where} z") if has_z else None
+    covariance = _covariance(entry.get("covariance", [[0, 0], [0, 0]]), where)
+    local = _covariance(entry["local_covariance"], where) if "local_covariance" in entry else None
+    return Beacon(x, y, z, _number(entry.get("offset", 0), f"{where} offset"), covariance, local)
+
+
+def _covariance(matrix: Any, where: str) -> tuple[float, float, float]:
     try:
-        matrix = entry.get("covariance", [[0, 0], [0, 0]])
         (xx, xy), (_, yy) = ([_number(value, "") for value in row] for row in matrix)
         if min(xx, yy) < 0 or xy * xy > xx * yy * (1 + 1e-6):
             raise ValueError
     except (TypeError, ValueError):
         raise InputError(f"{where} covariance must be a 2 x 2 covariance matrix") from None
-    return Beacon(x, y, z, _number(entry.get("offset", 0), f"{where} offset"), (xx, xy, yy))
+    return xx, xy, yy
 
 
 def _mapping(value: Any, what: str) -> dict[str, Any]:

@@ -25,9 +25,10 @@ def summarize(solution: Solution, log: RangeLog, truth: Truth, seconds: float) -
         "poses": len(solution.times),
         "odometry": len(log.odometry_times),
         "ranges": len(log.ranges),
-        "dropped": dict(log.dropped),
+        "dropped": dict(solution.dropped),
         "mirror": MIRROR[beacon_map.mirror_known],
         "scale_ratio": beacon_map.calibration.scale_ratio,
+        "metre_deviation": beacon_map.metre_deviation,
         "calibration": asdict(beacon_map.calibration),
         "noise": asdict(beacon_map.noise) if beacon_map.noise else {},
         "beacons": {

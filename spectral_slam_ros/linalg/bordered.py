@@ -16,6 +16,7 @@ from spectral_slam_ros.arrays import Array, Numbers
 
 CELLS = 80_000  # band unknowns of one stretch times border unknowns: about what fits in the cache
 SHORTEST_STRETCH = 400
+TINY = 1e-100  # what decays along the band is kept from becoming denormal, which is slow
 
 
 @dataclass(frozen=True)
@@ -63,18 +64,19 @@ class BorderedSystem:
             gradient += self._project(rows, rest)
         return dpbtrs(self._factor, gradient, lower=1)[0]
 
-    def covariance(self, functionals: Array, border_covariance: Array) -> Array:
-        """Joint covariance of F linear functionals (length, F) of the band, then the border."""
-        solved = dpbtrs(self._factor, functionals, lower=1)[0]
+    def conditional(self, functionals: Array) -> tuple[Array, Array]:
+        """F linear functionals (length, F) of the band, given the border.
+
+        Returns their covariance (F, F), and the derivative of their mean in the border (F, B).
+        """
+        solved = dpbtrs(self._factor, functionals + TINY, lower=1)[0]
         lift = np.zeros((functionals.shape[1], self._border))
         for rows in self._groups:
             columns = rows.columns.ravel()
             for row, column in zip(lift, solved.T, strict=True):
                 along = (rows.band * column[rows.unknowns]).sum(axis=0)
                 row -= np.bincount(columns, (rows.border * along).ravel(), self._border)
-        cross = lift @ border_covariance
-        own = functionals.T @ solved + cross @ lift.T
-        return np.block([[own, cross], [cross.T, border_covariance]])
+        return functionals.T @ solved, lift
 
     def unexplained(self, rows: Rows, targets: Array) -> Array:
         """Inner products (V, V) of what the band cannot fit of a group's targets (V, R)."""
@@ -123,7 +125,7 @@ class BorderedSystem:
             reduced += lift.T @ (corner - solved.T @ solved) @ lift
             if stop < self._length:
                 carried = (coupling[-overlap:] - self._bridge(stop) @ solved[-overlap:]) @ lift
-                carried[abs(carried) < 1e-100] = 0  # denormal numbers are slow
+                carried[abs(carried) < TINY] = 0
         return reduced
 
     def _stretch(self, start: int, stop: int, seam: int) -> tuple[Array, Array, Array]:

@@ -10,6 +10,7 @@ from spectral_slam_ros.arrays import Array
 from spectral_slam_ros.errors import NotObservable
 from spectral_slam_ros.geometry.trajectory import Trajectory
 from spectral_slam_ros.geometry.transform import Transform, align
+from spectral_slam_ros.geometry.vectors import norm
 from spectral_slam_ros.progress import Progress, quiet
 from spectral_slam_ros.slam.batch.estimate import Estimate
 from spectral_slam_ros.slam.batch.gauss_newton import Fit
@@ -22,6 +23,7 @@ from spectral_slam_ros.slam.models.belief import Belief
 from spectral_slam_ros.slam.models.prior import Prior
 from spectral_slam_ros.slam.selection import observability
 from spectral_slam_ros.slam.selection.calibration import freed_terms
+from spectral_slam_ros.slam.selection.diagnosis import diagnose
 from spectral_slam_ros.slam.selection.moves import moves
 from spectral_slam_ros.slam.selection.nlos import without_nlos
 from spectral_slam_ros.slam.selection.placement import better_places, flips
@@ -51,6 +53,22 @@ def estimate(
     progress: Progress = quiet,
 ) -> Answer:
     """A `given` guess is tried before the spectral ones, and sets the frame if no beacon does."""
+    try:
+        return _estimate(odometry, ranges, prior, given, refine, progress)
+    except NotObservable:
+        if (not given or given.has_odometry) and (cause := diagnose(odometry, ranges)):
+            raise NotObservable(cause) from None
+        raise
+
+
+def _estimate(
+    odometry: Trajectory,
+    ranges: Ranges,
+    prior: Prior,
+    given: Guess | None,
+    refine: bool,
+    progress: Progress,
+) -> Answer:
     progress("interpolating the ranges")
     observability.require_data(odometry, ranges)
     local = Initializer(odometry, ranges, prior.positions)
@@ -61,7 +79,7 @@ def estimate(
 
     def nlos(fit: Fit) -> Iterator[Proposal]:
         if not observability.explains_all(fit, local) and (clear := without_nlos(fit)):
-            afresh = local if guess.has_odometry and len(ranges) < PIECE else ()
+            afresh = local if not guess.only and len(ranges) < PIECE else ()
             again = chain([resumed(fit)], afresh)
             yield Proposal(lambda: search(again, clear, fit.estimate.prior, local, progress)[1])
 
@@ -69,7 +87,7 @@ def estimate(
     mirror: list[Proposer] = [reflection] if guess.has_odometry else []
     found, ambiguities = select(fit, [better_places, freed_terms, moves, nlos, *mirror, flips])
     observability.require_agreement(found, local)
-    belief = vetted_belief(found, ambiguities + (rival_maps if found is fit else []))
+    belief = vetted_belief(found, ambiguities + (rival_maps if found is fit else []), problem)
 
     keyframes, method = found.estimate.keyframes, f"{guess.method}, refined"
     if not refine:  # the refinement has only judged the guess, and says how uncertain it is
@@ -91,7 +109,7 @@ def _guesses(
 ) -> Iterator[Guess]:
     if given:
         yield given
-        if not given.has_odometry:
+        if given.only:
             return
     elif refine and len(problem.available) >= 3 * PIECE:
         yield from _piecewise(problem.odometry, problem.available, prior, progress)
@@ -112,7 +130,7 @@ def _piecewise(
         if answers:  # carry on from the last piece, in case this one hears none of its beacons
             piece = piece.moved(odometry.onto(answers[-1].keyframes[-1:]))
         try:
-            answers.append(estimate(piece, ranges[part], prior))
+            answers.append(_estimate(piece, ranges[part], prior, None, True, quiet))
         except NotObservable:
             continue
         prior = prior.knowing(answers[-1].belief.beacon_map())
@@ -137,5 +155,8 @@ def _frame(keyframes: Trajectory, reference: Trajectory, anchors: Array) -> Tran
     if len(reference) == 1:
         onto = keyframes.onto(reference)
     else:
-        onto = align(keyframes.positions, reference.positions_at(keyframes.times))
+        path, target = keyframes.positions, reference.positions_at(keyframes.times)
+        apart = norm(align(path, target)(path) - target)
+        agreed = apart <= 3 * np.median(apart)  # not a stretch that the solve has just mended
+        onto = align(path[:, agreed], target[:, agreed])
     return Transform.between(anchors[:, 0], 0.0, anchors[:, 0], onto.yaw) if anchors.size else onto

@@ -1,5 +1,6 @@
 """The batch solver: the best path and map from a whole log."""
 
+from collections import Counter
 from contextlib import suppress
 from dataclasses import replace
 
@@ -40,16 +41,20 @@ def solve(
     known = known or BeaconMap()
     log.require_shared_clock()
     log.require_any_of(known.beacons)
+    log = replace(log, range_times=log.range_times - settings.range_delay)
+    dropped, strays = Counter(log.dropped), dict[str, float]()
     if len(log.odometry_times):
-        prior, guess = Prior.of(log.ids, known, settings), None
-        odometry = dead_reckoning(log.odometry_times, log.odometry)
+        odometry, guess = dead_reckoning(log.odometry_times, log.odometry), None
+        ranges = Ranges.along(odometry, log, dropped)
+        strays = dict.fromkeys(
+            _audit(odometry, ranges, log.ids, known, settings), float(odometry.times[0])
+        )
+        prior = Prior.of(log.ids, known.without(strays), settings, log.odometry_times[-1])
     else:
         prior = ranges_alone.prior(log, known, settings)
         guess = ranges_alone.spectral_guess(log, prior.positions)
         odometry = guess.trajectory
-    ranges = Ranges.along(odometry, log)
-    if not guess:
-        _audit(odometry, ranges, log.ids, known, settings)
+        ranges = Ranges.along(odometry, log, dropped)
 
     answer = estimate(odometry, ranges, prior, guess, refine, progress)
     path = odometry.through(answer.keyframes)
@@ -58,8 +63,16 @@ def solve(
         path = ranges_alone.facing_forward(path)
         beacon_map = replace(beacon_map, mirror_known=guess.anchored)
     unheard = {name: beacon for name, beacon in known.beacons.items() if name not in log.ids}
-    beacon_map = replace(beacon_map, beacons={**beacon_map.beacons, **unheard})
-    return Solution(path.times, replace(path, yaw=wrap(path.yaw)).poses, beacon_map, answer.method)
+    beacon_map = replace(
+        beacon_map, beacons={**beacon_map.beacons, **unheard}, moved={**strays, **beacon_map.moved}
+    )
+    return Solution(
+        path.times,
+        replace(path, yaw=wrap(path.yaw)).poses,
+        beacon_map,
+        answer.method,
+        dropped=dict(+dropped),
+    )
 
 
 def _audit(
@@ -68,11 +81,11 @@ def _audit(
     ids: tuple[str, ...],
     known: BeaconMap,
     settings: SlamSettings,
-) -> None:
-    """Refuse known beacons that a log speaks against, unless its later half bears them out."""
+) -> tuple[str, ...]:
+    """The known beacons that are out of place. Many are refused, unless the log's end agrees."""
     if len(known.beacons.keys() & ids) < 3 or len(ranges) <= FEWEST_RANGES:
-        return
-    prior = Prior.of(ids, BeaconMap(), settings)
+        return ()
+    prior = Prior.of(ids, BeaconMap(), settings, odometry.times[-1])
 
     def finding(heard: Ranges) -> Finding:
         with suppress(NotObservable, np.linalg.LinAlgError):
@@ -80,6 +93,9 @@ def _audit(
             return compare_maps(known, answer.belief.beacon_map())
         return Finding()
 
-    cause = finding(ranges[:AUDITED]).objection
-    if cause and not finding(ranges[len(ranges) // 2 :][-AUDITED:]).agrees:
-        raise NotObservable(cause)
+    first = finding(ranges[:AUDITED])
+    if first.objection and (second := finding(ranges[len(ranges) // 2 :][-AUDITED:])).agrees:
+        return second.strays
+    if first.objection:
+        raise NotObservable(first.objection)
+    return first.strays

@@ -39,7 +39,9 @@ def test_solution_and_covariance_match_dense_algebra(seed, length, border, stret
     expected = np.linalg.lstsq(dense, target, rcond=None)[0]
     np.testing.assert_allclose(np.append(system.band_step(step), step), expected, atol=1e-8)
 
-    joint = system.covariance(np.eye(length), np.linalg.inv(system.information))
+    (given, lift), of_border = system.conditional(np.eye(length)), np.linalg.inv(system.information)
+    cross = lift @ of_border
+    joint = np.block([[given + cross @ lift.T, cross], [cross.T, of_border]])
     np.testing.assert_allclose(joint, np.linalg.inv(dense.T @ dense), atol=1e-8)
 
 

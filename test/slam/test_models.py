@@ -34,7 +34,7 @@ def ranged(motion, states, increment, parameters):
 @pytest.mark.parametrize("seed", range(3))
 def test_jacobians_match_finite_differences(function, dimension, motion, seed):
     rng = np.random.default_rng(seed)
-    layout = Layout([*motion.terms, *RANGE_TERMS], ("a", "b", "c"), dimension)
+    layout = Layout([*motion.terms, *RANGE_TERMS], ("a", "b", "c"), dimension, {"b": 2.0}, 0.3)
     displacement, velocity = rng.normal(size=(2, dimension)).tolist()
     increment = Increment(displacement, *rng.random(len(Increment._fields) - 2), velocity)
     size = 2 * (dimension + 1)

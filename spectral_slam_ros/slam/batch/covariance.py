@@ -1,16 +1,20 @@
 """The covariance of a fit."""
 
+from collections.abc import Iterator, Sequence
+
 import numpy as np
 
 from spectral_slam_ros.arrays import Array
 from spectral_slam_ros.geometry.vectors import centred, cross, dot
 from spectral_slam_ros.slam.batch.linearization import Linearization
-from spectral_slam_ros.slam.models.range import BEACONS
+from spectral_slam_ros.slam.models.prior import Prior
+from spectral_slam_ros.slam.models.range import BEACONS, RANGE_SCALE
 
 
-def covariance(linear: Linearization) -> Array:
-    """Of the last keyframe's state, then all the parameters.
+def covariances(linear: Linearization, priors: Sequence[Prior]) -> Iterator[Array]:
+    """Of the last keyframe's state, then all the parameters, under each of some priors.
 
+    A prior may free terms that the estimate had fixed. The step that it would then take counts too.
     Where no known beacon holds the frame, it is what remains after the rigid motion that best
     fits the path (an S-transformation), which is also how errors are measured.
     """
@@ -20,20 +24,27 @@ def covariance(linear: Linearization) -> Array:
     best_fit = np.linalg.pinv(on_path.reshape(gauges, dimension * count)).T.reshape(on_path.shape)
     functionals[:gauges, :, :dimension] = best_fit.transpose(0, 2, 1)
     functionals[gauges:, -1] = np.eye(size)
-    border = np.linalg.inv(linear.marginal.information)
-    joint = linear.system.covariance(functionals.reshape(gauges + size, -1).T, border)
+    given_border, sensitivity = linear.system.conditional(functionals.reshape(gauges + size, -1).T)
 
-    effects = np.zeros((gauges, size + len(border)))
+    effects = np.zeros((gauges, size + len(linear.columns)))
     effects[:, :dimension], effects[:, size:] = on_path[..., -1], on_border
     arms = centred(estimate.keyframes.positions)[:2]
     effects[:, dimension] = cross(arms, on_path.transpose(1, 0, 2)).sum(axis=1)
     effects[:, dimension] /= dot(arms, arms).sum() + 1e-300
     projection = np.hstack([-effects.T, np.eye(effects.shape[1])])
 
+    from_band = projection[:, : gauges + size]
+    from_border = from_band @ sensitivity + projection[:, gauges + size :]
+    shared = from_band @ given_border @ from_band.T
+    shrinkage = 0 if estimate.anchors.size else _shrinkage(linear)
+
     rows = np.append(np.arange(size), size + linear.columns)
-    result = np.zeros((size + len(estimate.free),) * 2)
-    result[np.ix_(rows, rows)] = projection @ joint @ projection.T
-    return result if estimate.anchors.size else result + _shrinkage(linear)
+    for marginal in map(linear.marginal_under, priors):
+        border = np.linalg.inv(marginal.information) + np.outer(marginal.step, marginal.step)
+        lift = from_border[:, marginal.free]
+        result = np.zeros((size + len(estimate.free),) * 2)
+        result[np.ix_(rows, rows)] = shared + lift @ border @ lift.T
+        yield result + shrinkage
 
 
 def _shrinkage(linear: Linearization) -> Array:
@@ -47,6 +58,7 @@ def _shrinkage(linear: Linearization) -> Array:
     stretch.values[:] = 0
     arms = estimate.parameters[BEACONS] - path.mean(axis=1, keepdims=True)
     stretch[BEACONS] = arms * estimate.problem.heard
+    stretch[RANGE_SCALE] = -float(estimate.prior.variance.scalar(RANGE_SCALE) > 0)
     last = np.pad(centred(path)[:, -1], (0, len(estimate.states) - len(path)))
     share = linear.motion_variances[..., len(path)].sum(axis=0).mean() / 6
     effect = share * np.append(last, stretch.values)

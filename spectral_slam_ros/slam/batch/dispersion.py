@@ -7,8 +7,6 @@ from spectral_slam_ros.slam.batch.estimate import Estimate
 from spectral_slam_ros.slam.models.losses import OUTLIER
 from spectral_slam_ros.slam.models.noise import Noise
 
-CELL = 0.2  # of the typical range
-
 
 def dispersion(estimate: Estimate, noise: Noise, residuals: Array) -> float:
     """The design effect (Kish, 1965): a cluster-robust variance over the independent one.
@@ -17,11 +15,7 @@ def dispersion(estimate: Estimate, noise: Noise, residuals: Array) -> float:
     the site. A log likelihood ratio has to be divided by this.
     """
     problem = estimate.problem
-    whitened = residuals / np.sqrt(noise.range**2 + problem.ranges.variance)
-    whitened *= abs(whitened) < 2 * OUTLIER
-    x, y = np.floor(estimate.states[:2] / (CELL * problem.typical_range))
-    cells = np.unique(x + 1j * y, return_inverse=True)[1]
-    sums = np.bincount(
-        cells[problem.attachments[0]] * len(problem.placed) + problem.ranges.beacon, whitened
-    )
-    return max(float(sums @ sums) / len(whitened), 1.0)
+    whitened = residuals / np.sqrt(noise.variance(problem.ranges))
+    shares = problem.shares(noise)
+    sums = problem.cluster_sums(estimate.states, whitened * shares * (abs(whitened) < 2 * OUTLIER))
+    return max(float(sums @ sums / shares.sum()), estimate.redundancy(noise))

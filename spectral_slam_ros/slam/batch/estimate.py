@@ -8,9 +8,11 @@ import numpy as np
 from spectral_slam_ros.arrays import Array
 from spectral_slam_ros.geometry.trajectory import Trajectory
 from spectral_slam_ros.geometry.transform import rigid_motions
+from spectral_slam_ros.memo import memoized
 from spectral_slam_ros.slam.batch.problem import Problem
 from spectral_slam_ros.slam.data.odometry import Increment
-from spectral_slam_ros.slam.models.losses import MOTION_LOSS, RANGE_LOSS, Loss
+from spectral_slam_ros.slam.data.ranges import Ranges
+from spectral_slam_ros.slam.models.losses import COARSE_LOSS, Loss, motion_loss, skewed
 from spectral_slam_ros.slam.models.motion import Linearized
 from spectral_slam_ros.slam.models.noise import Noise
 from spectral_slam_ros.slam.models.parameters import Parameters
@@ -24,6 +26,7 @@ class Estimate:
     states: Array  # (n, K) at the keyframes
     parameters: Parameters
     prior: Prior
+    revisits: float = 1.0
 
     @property
     def keyframes(self) -> Trajectory:
@@ -59,15 +62,38 @@ class Estimate:
             states[:, :-1], states[:, 1:], increments, self.parameters
         )
 
-    def tags(self, keyframes: Array, increments: Increment) -> Array:
+    def tags(self, ranges: Ranges, keyframes: Array, increments: Increment) -> Array:
         """(d, R): where the tag was for some attached ranges."""
         states = self.states.take(keyframes, axis=1)
-        return tag_positions(self.prior.motion, states, increments, self.parameters)
+        return tag_positions(self.prior.motion, states, increments, self.parameters, ranges)
 
+    @memoized
     def range_errors(self, noise: Noise) -> Array:
         """(R,) squared, whitened residuals."""
-        return self.ranges.residual**2 / (noise.range**2 + self.problem.ranges.variance)
+        return self.ranges.residual**2 / noise.variance(self.problem.ranges)
 
+    @property
+    def motion_loss(self) -> Loss:
+        return motion_loss(len(self.states), self.parameters.layout.dimension)
+
+    @memoized
+    def range_loss(self, coarse: bool) -> Loss:
+        return (
+            COARSE_LOSS if coarse else skewed(self.ranges.residual, self.problem.ranges.plausible)
+        )
+
+    def redundancy(self, noise: Noise) -> float:
+        """By what factor revisits overstate what the ranges say of the map.
+
+        Multipath comes back when the robot does. That hardly matters to the path, so the ranges
+        keep their weights and the parameters' prior gains this factor instead.
+        """
+        if not noise.multipath:
+            return 1.0
+        variances = noise.range**2 + noise.multipath**2 * self.problem.ranges.neighbours
+        return 1 + (self.revisits - 1) * float(np.mean(1 - noise.range**2 / variances))
+
+    @memoized
     def motion_errors(self, noise: Noise) -> Array:
         """(K - 1, n) likewise."""
         residuals = np.column_stack([axis.residual for axis in self.motion])
@@ -75,20 +101,20 @@ class Estimate:
 
     def motion_variances(self, noise: Noise) -> Array:
         """(levels, K - 1, n): what each noise level adds to each residual."""
-        terms = self.prior.motion.variances(self.problem.increments, noise)
-        variances = np.zeros((len(terms), len(self.problem.times) - 1, len(self.states)))
-        for level, axes in zip(variances, terms, strict=True):
-            for axis, variance in enumerate(axes):
-                level[:, axis] = variance
-        return variances
+        return self.problem.motion_variances(self.prior.motion, noise)
 
-    def cost(self, noise: Noise, loss: Loss = RANGE_LOSS) -> float:
+    @cached_property
+    def prior_cost(self) -> float:
+        change = (self.parameters.values - self.prior.mean.values)[self.free]
+        return float((change**2 / self.prior.variance.values[self.free]).sum())
+
+    @memoized
+    def cost(self, noise: Noise, coarse: bool = False) -> float:
         """Twice the negative log posterior, less the terms that depend on the noise alone."""
-        from_prior = (self.parameters.values - self.prior.mean.values)[self.free]
         return float(
-            loss.cost(self.range_errors(noise)).sum()
-            + MOTION_LOSS.cost(self.motion_errors(noise)).sum()
-            + (from_prior**2 / self.prior.variance.values[self.free]).sum()
+            self.range_loss(coarse).cost(self.range_errors(noise)) @ self.problem.shares(noise)
+            + self.motion_loss.cost(self.motion_errors(noise)).sum()
+            + self.prior_cost * self.redundancy(noise)
         )
 
     def stepped(self, states: Array, parameters: Array) -> "Estimate":

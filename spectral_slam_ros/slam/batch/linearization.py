@@ -8,7 +8,6 @@ import numpy as np
 from spectral_slam_ros.arrays import Array, Numbers
 from spectral_slam_ros.linalg.bordered import BorderedSystem, Rows
 from spectral_slam_ros.slam.batch.estimate import Estimate
-from spectral_slam_ros.slam.models.losses import MOTION_LOSS, RANGE_LOSS, Loss
 from spectral_slam_ros.slam.models.motion import Linearized
 from spectral_slam_ros.slam.models.noise import Noise
 from spectral_slam_ros.slam.models.prior import Prior
@@ -58,18 +57,22 @@ class Marginal:
 
 
 class Linearization:
-    def __init__(self, estimate: Estimate, noise: Noise, loss: Loss = RANGE_LOSS) -> None:
+    def __init__(self, estimate: Estimate, noise: Noise, coarse: bool = False) -> None:
         self.estimate, self.noise = estimate, noise
         self.columns = np.flatnonzero(estimate.free)  # of the border, among all parameters
+        self.redundancy = estimate.redundancy(noise)
         problem, size = estimate.problem, len(estimate.states)
 
-        self.range_weights = loss.weight(estimate.range_errors(noise))
-        precision = self.range_weights / (noise.range**2 + problem.ranges.variance)
+        weights = estimate.range_loss(coarse).weight(estimate.range_errors(noise)) * problem.shares(
+            noise
+        )
+        precision = weights / noise.variance(problem.ranges)
+        self._range_precision = precision
         first = size * problem.attachments[0]
         self.range_rows = self._rows(first, [estimate.ranges], precision, problem.ranges.beacon)
 
         self.motion_variances = estimate.motion_variances(noise)
-        weights = MOTION_LOSS.weight(estimate.motion_errors(noise))
+        weights = estimate.motion_loss.weight(estimate.motion_errors(noise))
         precision = weights / self.motion_variances.sum(axis=0)
         self.motion_rows = self._rows(size * np.arange(len(weights)), estimate.motion, precision)
 
@@ -86,13 +89,20 @@ class Linearization:
         free = prior.variance.values[self.columns] > 0
         columns = self.columns[free]
         variance, values = prior.variance.values[columns], parameters.values[columns]
-        gradient = self.system.gradient[free] + (prior.mean.values[columns] - values) / variance
+        gradient = (
+            self.system.gradient[free] / self.redundancy
+            + (prior.mean.values[columns] - values) / variance
+        )
         # An unknown beacon is about one range from where it is now. That keeps it finite when
         # all of its ranges have lost their weight, and gives its Occam factor a scale.
         variance = np.where(np.isinf(variance), self.estimate.problem.typical_range**2, variance)
         information = self._gauge_fixed[free][:, free] + np.diag(1 / variance)
         lowest = parameters.layout.lowest[columns] - values
         return Marginal(free, information, gradient, lowest, float(np.log(variance).sum() / 2))
+
+    def range_residuals(self, states: Array, border: Array) -> Array:
+        """In metres, after a step."""
+        return -self.range_rows.residuals(states, border) / np.sqrt(self._range_precision + 1e-300)
 
     def all_parameters(self, border: Array) -> Array:
         """A step of the border as one of all parameters."""
@@ -116,7 +126,7 @@ class Linearization:
         """The border's information, with the gauge made as stiff as one range."""
         motions = self.gauge[1]
         motions = motions / np.maximum(np.linalg.norm(motions, axis=1, keepdims=True), 1e-300)
-        return self.system.information + motions.T @ motions / self.noise.range**2
+        return self.system.information / self.redundancy + motions.T @ motions / self.noise.total**2
 
     def _rows(
         self, first: Array, axes: list[Linearized], precision: Array, beacon: Numbers = 0

@@ -11,11 +11,15 @@ from typing import Any
 import numpy as np
 
 from spectral_slam_ros.arrays import Array
-from spectral_slam_ros.geometry.trajectory import Trajectory
-from spectral_slam_ros.slam.data.odometry import Increment, Preintegration
+from spectral_slam_ros.geometry.trajectory import Trajectory, accumulate
+from spectral_slam_ros.memo import memoized
+from spectral_slam_ros.slam.data.odometry import Increment, preintegrated
 from spectral_slam_ros.slam.data.ranges import Ranges
+from spectral_slam_ros.slam.models.motion import MotionModel
+from spectral_slam_ros.slam.models.noise import CORRELATION_LENGTH, Noise
 
 RANGES_PER_KEYFRAME = 10
+AT_REST = 0.1  # what a range counts for in that, if the robot is parked
 SAMPLE = 200  # ranges a beacon; more would not change which side it is placed on
 
 
@@ -26,20 +30,34 @@ class Problem:
     available: Ranges  # in time order
     placed: Array  # which beacons have a position, so that their ranges take part
     moved: dict[int, float] = field(default_factory=dict)  # beacon: since when it is where it is
-    # Ranges that have been explained by a cause of their own: what that leaves of each, and the
-    # log Occam factor of those causes.
-    set_aside: Array = field(default_factory=lambda: np.empty(0))
+    # Ranges that a cause of their own explains, each replaced by the residual that this leaves,
+    # and the log Occam factor of those causes.
+    set_aside: tuple[Ranges, ...] = ()
     log_occam: float = 0.0
 
     @staticmethod
     def of(odometry: Trajectory, ranges: Ranges, beacons: int) -> "Problem":
         """Keyframes are spread half by the count of ranges and half by distance, to cover gaps."""
-        count = min(max(len(ranges) // RANGES_PER_KEYFRAME, 30), len(odometry))
-        heard = np.searchsorted(ranges.time, odometry.times) / len(ranges)
-        progress = heard + odometry.travel / max(odometry.travel[-1], 1e-300)
+        worth = accumulate(np.where(ranges.resting, AT_REST, 1))
+        heard = worth[np.searchsorted(ranges.time, odometry.times)]
+        count = min(max(int(heard[-1]) // RANGES_PER_KEYFRAME, 30), len(odometry))
+        progress = heard / max(heard[-1], 1) + odometry.travel / max(odometry.travel[-1], 1e-300)
         picks = np.searchsorted(progress, np.linspace(0, progress[-1], count)[1:-1])
         times = odometry.times[np.unique(np.concatenate([[0], picks, [len(progress) - 1]]))]
         return Problem(odometry, times, ranges, np.ones(beacons, bool))
+
+    def revisits(self, path: Array) -> float:
+        """How often a path (d, K) comes back to hear a beacon from one place."""
+        sums = self.cluster_sums(path, 1 / self.ranges.neighbours)
+        return max(float(sums @ sums / sums.sum()) - 1, 1.0)
+
+    def cluster_sums(self, path: Array, values: Array) -> Array:
+        """Of a value for each range, over those to one beacon from one cell of the site."""
+        x, y = np.floor(path[:2] / (2 * CORRELATION_LENGTH * self.typical_range))
+        cells = np.unique(x + 1j * y, return_inverse=True)[1]
+        return np.bincount(
+            cells[self.attachments[0]] * len(self.placed) + self.ranges.beacon, values
+        )
 
     def placing(self, placed: Array) -> "Problem":
         return self if np.array_equal(placed, self.placed) else replace(self, placed=placed)
@@ -48,7 +66,10 @@ class Problem:
         """Without some of its `ranges`, which another cause explains but for these residuals."""
         kept = np.ones(len(self.available), bool)
         kept[np.flatnonzero(self.placed[self.available.beacon])[which]] = False
-        aside, log_occam = np.append(self.set_aside, residuals), self.log_occam + log_occam
+        aside, log_occam = (
+            (*self.set_aside, replace(self.ranges[which], range=residuals)),
+            self.log_occam + log_occam,
+        )
         return replace(self, available=self.available[kept], set_aside=aside, log_occam=log_occam)
 
     @cached_property
@@ -65,9 +86,18 @@ class Problem:
         return float(self.ranges.range.mean())
 
     @cached_property
+    def neighbouring_pairs(self) -> tuple[Array, Array]:
+        """Consecutive `ranges` to one beacon that share their multipath."""
+        order = self.ranges.beacon_order()
+        first, second = order[:-1], order[1:]
+        near = (self.ranges.neighbours[first] > 1) & (self.ranges.neighbours[second] > 1)
+        near &= self.ranges.beacon[first] == self.ranges.beacon[second]
+        return first[near], second[near]
+
+    @cached_property
     def increments(self) -> Increment:
         """From each keyframe to the next."""
-        return self._preintegration(self.times, slice(-1), self.times[1:])
+        return preintegrated(self.odometry)(self.times, slice(-1), self.times[1:])
 
     @cached_property
     def attachments(self) -> tuple[Array, Increment]:
@@ -79,11 +109,21 @@ class Problem:
         ranges = self.available.by_beacon().thinned(SAMPLE)
         return ranges, *self.attach(ranges)
 
-    @cached_property
-    def _preintegration(self) -> Preintegration:
-        return Preintegration(self.odometry)
+    @memoized
+    def shares(self, noise: Noise) -> Array:
+        return noise.share(self.ranges)
+
+    @memoized
+    def motion_variances(self, motion: MotionModel, noise: Noise) -> Array:
+        """(levels, K - 1, n): what each noise level adds along each axis of each increment."""
+        terms = motion.variances(self.increments, noise)
+        variances = np.zeros((len(terms), len(self.times) - 1, len(terms[0])))
+        for level, axes in zip(variances, terms, strict=True):
+            for axis, variance in enumerate(axes):
+                level[:, axis] = variance
+        return variances
 
     def attach(self, ranges: Ranges) -> tuple[Array, Increment]:
         """Each range's nearest keyframe, and the increment from there to it."""
         nearest: Any = np.searchsorted((self.times[1:] + self.times[:-1]) / 2, ranges.time)
-        return nearest, self._preintegration(self.times, nearest, ranges.time)
+        return nearest, preintegrated(self.odometry)(self.times, nearest, ranges.time)

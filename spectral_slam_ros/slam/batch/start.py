@@ -12,14 +12,17 @@ from spectral_slam_ros.linalg.runs import Runs
 from spectral_slam_ros.slam.batch.estimate import Estimate
 from spectral_slam_ros.slam.batch.problem import Problem
 from spectral_slam_ros.slam.init.guess import Guess
-from spectral_slam_ros.slam.init.multilateration import Fixes, multilaterate
-from spectral_slam_ros.slam.models.losses import COARSE_LOSS
+from spectral_slam_ros.slam.init.headings import fit_gyro
+from spectral_slam_ros.slam.init.multilateration import NLOS_SKEW, Fixes, multilaterate
+from spectral_slam_ros.slam.models.losses import skewed
 from spectral_slam_ros.slam.models.noise import Noise
-from spectral_slam_ros.slam.models.odometry import GYRO_BIAS, WHEEL_SCALE, gyro_bias_between
+from spectral_slam_ros.slam.models.odometry import TURN_SCALE, WHEEL_SCALE, shows_turn_scale
+from spectral_slam_ros.slam.models.parameters import Parameters
 from spectral_slam_ros.slam.models.prior import Prior
 from spectral_slam_ros.slam.models.range import (
     BEACONS,
     RANGE_SCALE,
+    SQUARED_HEIGHTS,
     distances,
     slant_range,
 )
@@ -36,25 +39,34 @@ class BeaconFixes:
     tags: Array  # (d, R)
     distances: Array
     variance: Array
+    shares: Array  # of an independent measurement
     found: Fixes
 
     @staticmethod
     def along(estimate: Estimate, noise: Noise) -> "BeaconFixes":
         sample, keyframes, increments = estimate.problem.sample
-        tags = estimate.tags(keyframes, increments)
-        lengths = distances(estimate.parameters, sample.beacon, sample.range)
-        runs, variance = Runs(sample.beacon), noise.range**2 + sample.variance
+        tags = estimate.tags(sample, keyframes, increments)
+        lengths = distances(_with_usual_heights(estimate), sample.beacon, sample.range)
+        runs, variance = Runs(sample.beacon), noise.variance(sample)
+        stride = np.bincount(estimate.problem.available.beacon)[runs.keys] / runs.sizes
+        shares = np.minimum(noise.share(sample) * runs.spread(stride), 1)
         return BeaconFixes(
-            runs, tags, lengths, variance, multilaterate(runs, tags, lengths, variance)
+            runs,
+            tags,
+            lengths,
+            variance,
+            shares,
+            multilaterate(runs, tags, lengths, variance, NLOS_SKEW),
         )
 
-    def errors(self, beacons: Array) -> Array:
-        """Squared, whitened residuals (R,) if the beacons were at these places (d, G)."""
+    def residuals(self, beacons: Array) -> Array:
+        """Whitened (R,), if the beacons were at these places (d, G)."""
         lengths = slant_range(self.tags - self.runs.spread(beacons))
-        return (lengths - self.distances) ** 2 / self.variance
+        return (lengths - self.distances) / np.sqrt(self.variance)
 
     def cost(self, beacons: Array) -> Array:
-        return self.runs.sum(COARSE_LOSS.cost(self.errors(beacons)))
+        residuals = self.residuals(beacons)
+        return self.runs.sum(skewed(residuals, True).cost(residuals**2) * self.shares)
 
     @property
     def usable(self) -> Array:
@@ -65,10 +77,12 @@ class BeaconFixes:
 
 def start_from(guess: Guess, problem: Problem, prior: Prior, noise: Noise) -> Estimate:
     keyframes = guess.trajectory.at(problem.times)
-    parameters = (guess.parameters or prior.mean).copy()
+    if not shows_turn_scale(problem.odometry, problem.increments):
+        prior = prior.with_variance(TURN_SCALE, 0)
+    parameters = (guess.parameters or prior.mean).within(prior.mean)
     if guess.parameters is None:
         parameters[RANGE_SCALE], parameters[WHEEL_SCALE] = guess.range_scale, 1.0
-        parameters[GYRO_BIAS] = gyro_bias_between(problem.odometry, keyframes)
+        fit_gyro(parameters, prior, problem.odometry, keyframes)
     fixes = BeaconFixes.along(
         Estimate(problem, prior.motion.states(keyframes), parameters, prior), noise
     )
@@ -85,20 +99,29 @@ def start_from(guess: Guess, problem: Problem, prior: Prior, noise: Noise) -> Es
     beacons[:] = np.where(prior.known, prior.mean[BEACONS], onto(beacons * scale))
     parameters[RANGE_SCALE] /= scale
     parameters[WHEEL_SCALE] /= scale
-    np.copyto(parameters.values, prior.mean.values, where=prior.variance.values == 0)
+    parameters = prior.imposed_on(parameters)
 
     problem = problem.placing(placed | prior.known)
     if problem.heard.sum() < 2:
         raise NotObservable(TOO_STILL)
     states = prior.motion.states(keyframes.scaled(scale).moved(onto))
-    return Estimate(problem, states, parameters, prior)
+    return Estimate(problem, states, parameters, prior, problem.revisits(states))
 
 
 def with_beacons(estimate: Estimate, beacons: Array, places: Array) -> Estimate:
     """The same estimate with some beacons put elsewhere, or placed for the first time."""
-    parameters, placed = estimate.parameters.copy(), estimate.problem.placed.copy()
+    parameters, placed = _with_usual_heights(estimate), estimate.problem.placed.copy()
     parameters[BEACONS][:, beacons], placed[beacons] = places, True
     return replace(estimate, problem=estimate.problem.placing(placed), parameters=parameters)
+
+
+def _with_usual_heights(estimate: Estimate) -> Parameters:
+    """A beacon that has no place yet is taken to hang as high as the others."""
+    parameters, heard = estimate.parameters.copy(), estimate.problem.heard
+    heights, free = parameters[SQUARED_HEIGHTS], estimate.prior.variance[SQUARED_HEIGHTS] > 0
+    if (free & heard).any():
+        heights[free & ~heard] = np.median(heights[free & heard])
+    return parameters
 
 
 def _similarity(source: Array, target: Array) -> tuple[float, Transform]:

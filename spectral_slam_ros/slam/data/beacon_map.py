@@ -1,7 +1,7 @@
 """The map: what a run saves, and what a later run may start from."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -19,6 +19,7 @@ class Beacon:
     z: float | None = None  # above the floor; None if nobody has said and the data does not show
     offset: float = 0.0  # how much too long its ranges read
     covariance: tuple[float, float, float] = (0.0, 0.0, 0.0)  # xx, xy, yy; zero if surveyed
+    local_covariance: tuple[float, float, float] | None = None  # if less, without the metre's share
 
     @property
     def xy(self) -> complex:
@@ -38,6 +39,11 @@ class Beacon:
         """Standard deviation along the worst axis."""
         return self.ellipse()[0] / (2 * CONFIDENCE_RADIUS)
 
+    @property
+    def local_deviation(self) -> float:
+        """The same in the map's own metres, which is what counts for finding the robot in it."""
+        return replace(self, covariance=self.local_covariance or self.covariance).deviation
+
     def ellipse(self) -> tuple[float, float, float]:
         """The 95% region: its length, its width and the angle of its length."""
         xx, xy, yy = self.covariance
@@ -48,8 +54,8 @@ class Beacon:
         return length, width, math.atan2(2 * xy, xx - yy) / 2
 
     def widened(self, factor: float) -> "Beacon":
-        xx, xy, yy = self.covariance
-        return replace(self, covariance=(factor * xx, factor * xy, factor * yy))
+        xx, xy, yy = self.local_covariance or self.covariance
+        return replace(self, local_covariance=(factor * xx, factor * xy, factor * yy))
 
 
 @dataclass(frozen=True)
@@ -78,3 +84,8 @@ class BeaconMap:
     held_back: Mapping[str, str] = field(default_factory=dict)  # id: why it is not in the map
     moved: Mapping[str, float] = field(default_factory=dict)  # id: when it was found moved
     mirror_known: bool = True
+    metre_deviation: float = 0.0  # the share by which the map's size may be off
+
+    def without(self, names: Iterable[str]) -> "BeaconMap":
+        gone = set(names)
+        return replace(self, beacons={n: b for n, b in self.beacons.items() if n not in gone})

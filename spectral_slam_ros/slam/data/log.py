@@ -20,6 +20,7 @@ MAX_COORDINATE = 1e9
 BAD_RANGE = "range is not a positive, finite number"
 BAD_ODOMETRY = "odometry is not finite"
 REPEATED_RANGE = "repeated range"
+UNSPANNED_RANGE = "range is outside the odometry's time span"
 REPEATED_ODOMETRY = "late or repeated odometry"
 
 
@@ -30,6 +31,15 @@ def usable_range(time: Any, distance: Any) -> Any:
 
 def usable_odometry(time: Any, x: Any, y: Any, yaw: Any) -> Any:
     return (abs(time) < np.inf) & (abs(x) + abs(y) + abs(yaw) < MAX_COORDINATE)
+
+
+def is_quantized(changes: Array) -> bool:
+    """Whether a radio rounds so coarsely that equal ranges are natural, from their changes.
+
+    Otherwise an equal range is a stale one, which some drivers repeat until they have a new one.
+    """
+    steps = abs(changes[changes != 0])
+    return len(steps) >= 20 and bool(np.mean(steps < 1.5 * steps.min()) > 0.3)
 
 
 @dataclass(frozen=True)

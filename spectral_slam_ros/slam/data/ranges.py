@@ -1,16 +1,18 @@
 """Range measurements as the estimator takes them."""
 
-from dataclasses import dataclass
+from collections import Counter
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from spectral_slam_ros.arrays import Array, Numbers
 from spectral_slam_ros.errors import NotObservable
-from spectral_slam_ros.geometry.trajectory import Trajectory
+from spectral_slam_ros.geometry.trajectory import Trajectory, accumulate
 from spectral_slam_ros.linalg.runs import Runs
-from spectral_slam_ros.slam.data.log import RangeLog
-from spectral_slam_ros.slam.data.odometry import interpolation_variances
+from spectral_slam_ros.slam.data.log import REPEATED_RANGE, UNSPANNED_RANGE, RangeLog, is_quantized
+from spectral_slam_ros.slam.data.odometry import interpolation_variances, moving_durations
+from spectral_slam_ros.slam.models.noise import separation
 
 
 @dataclass
@@ -21,23 +23,44 @@ class Ranges:
     beacon: Numbers
     range: Numbers
     variance: Numbers  # what interpolating the odometry adds to the radio's own
+    neighbours: Numbers = 1.0  # how many ranges share its multipath, itself included
+    resting: Numbers = False  # whether the robot was parked
     plausible: Numbers = True  # whether it passed the screening
 
     @staticmethod
-    def along(odometry: Trajectory, log: RangeLog) -> "Ranges":
-        """The ranges of a log that its odometry spans."""
+    def along(odometry: Trajectory, log: RangeLog, dropped: Counter[str] | None = None) -> "Ranges":
+        """The ranges of a log that its odometry spans, less stale ones. It counts the rest."""
         if len(odometry) < 3:
             raise NotObservable("there is hardly any odometry")
         spanned = (log.range_times >= odometry.times[0]) & (log.range_times <= odometry.times[-1])
         times = log.range_times[spanned]
-        variance, plausible = interpolation_variances(odometry, times), np.ones(len(times), bool)
-        ranges = Ranges(times, log.beacons[spanned], log.ranges[spanned], variance, plausible)
-        # Some drivers repeat a reading until they have a new one. Only the first is on time.
-        order, fresh = ranges.beacon_order(), np.ones(len(times), bool)
-        fresh[order[1:]] = (np.diff(ranges.range[order]) != 0) | (
-            np.diff(ranges.beacon[order]) != 0
+        variance, ones = interpolation_variances(odometry, times), np.ones(len(times))
+        resting = moving_durations(odometry)[np.searchsorted(odometry.times[1:], times)] == 0
+        ranges = Ranges(
+            times, log.beacons[spanned], log.ranges[spanned], variance, ones, resting, ones > 0
         )
-        return ranges[fresh]
+        order, fresh = ranges.beacon_order(), np.ones(len(times), bool)
+        changes, same = np.diff(ranges.range[order]), np.diff(ranges.beacon[order]) == 0
+        if not is_quantized(changes[same]):
+            fresh[order[1:]] = (changes != 0) | ~same
+        if dropped is not None:
+            dropped.update(
+                {UNSPANNED_RANGE: int((~spanned).sum()), REPEATED_RANGE: int((~fresh).sum())}
+            )
+        return ranges[fresh].with_neighbours(odometry)
+
+    def with_neighbours(self, odometry: Trajectory) -> "Ranges":
+        """Counts the ranges to the same beacon within one correlation length of each."""
+        order = self.beacon_order()
+        time, reading = self.time[order], self.range[order]
+        travel, yaw = (np.interp(time, odometry.times, v) for v in (odometry.travel, odometry.yaw))
+        apart = separation(abs(np.diff(travel)), np.diff(yaw), np.diff(time), reading[1:])
+        place = accumulate(np.where(np.diff(self.beacon[order]), 2, np.minimum(apart, 2)))[
+            : len(self)
+        ]
+        neighbours = np.empty(len(self))
+        neighbours[order] = np.searchsorted(place, place + 1) - np.searchsorted(place, place - 1)
+        return replace(self, neighbours=neighbours)
 
     def __len__(self) -> int:
         return len(self.time)
@@ -55,6 +78,8 @@ class Ranges:
         return self[order[self.plausible[order]]]
 
     def thinned(self, most: int) -> "Ranges":
-        """At most so many of each beacon's, evenly spread. Needs `beacon_order`."""
+        """At most so many of each beacon's, fewer where they crowd. Needs `beacon_order`."""
         runs = Runs(self.beacon)
-        return self[runs.places() % runs.spread(-(-runs.sizes // most)) == 0]
+        worth = np.minimum(1 / self.neighbours, runs.spread(runs.mean(1 / self.neighbours)))
+        marks = np.cumsum(worth * runs.spread(most / runs.sum(worth)))
+        return self[(np.diff(np.floor(marks), prepend=-1) > 0) | runs.spread(runs.sizes <= most)]

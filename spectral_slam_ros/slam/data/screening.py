@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from spectral_slam_ros.geometry.trajectory import Trajectory
+from spectral_slam_ros.slam.data.log import is_quantized
 from spectral_slam_ros.slam.data.ranges import Ranges
 from spectral_slam_ros.slam.models.losses import robust_deviation
 from spectral_slam_ros.slam.models.noise import FINEST_NOISE
@@ -49,4 +50,7 @@ def roughness(ranges: Ranges) -> float:
     off = off[ranges.beacon[2:] == ranges.beacon[:-2]]
     if len(off) < 8:  # too few to tell
         return 0.02 * float(value.mean())
-    return max(robust_deviation(off), FINEST_NOISE * float(value.mean()))
+    # Where ranges are rounded, most may lie exactly on the line.
+    changes = np.diff(value)[ranges.beacon[1:] == ranges.beacon[:-1]]
+    rounding = abs(changes[changes != 0]).min() / 12**0.5 if is_quantized(changes) else 0.0
+    return float(max(robust_deviation(off), rounding, FINEST_NOISE * value.mean()))

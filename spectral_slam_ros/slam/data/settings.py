@@ -17,10 +17,18 @@ class SlamSettings(Settings):
     tag_offset: tuple[float, ...] = setting(
         (), "The tag's x and y on the robot; if empty, estimated where the data shows it", "m"
     )
-    tag_height: float = setting(0.0, "The tag's height above the floor", "m")
+    tag_height: float = setting(
+        0.0, "The tag's height above the floor; 0 estimates it where beacon heights are given", "m"
+    )
+    range_delay: float = setting(
+        0.0, "How late the ranges are stamped; 0 estimates it", "s", (-60, 60)
+    )
     beacon_heights: tuple[str, ...] = setting(
         (), "Known heights above the floor, each as ID=HEIGHT; others are estimated", "m"
     )
+    range_noise: float = setting(0.0, "Of one range, white; 0 learns it", "m", (0, 1e3))
+    step_noise: float = setting(0.0, "Of the odometry's position; 0 learns it", "m/√m", (0, 10))
+    turn_noise: float = setting(0.0, "Of the odometry's heading; 0 learns it", "rad/√s", (0, 1))
     filter: str = setting(
         "joint",
         "The tracker's filter: over pose and map, or the thesis's with either motion model",
@@ -32,6 +40,15 @@ class SlamSettings(Settings):
         if len(self.tag_offset) not in (0, 2):
             raise InputError(f"tag_offset needs x and y, not {list(self.tag_offset)}")
         self.heights()
+
+    def noise_levels(self) -> dict[str, float]:
+        """Those that are given, by their names in `Noise`."""
+        levels = {
+            "range": self.range_noise,
+            "step_per_metre": self.step_noise,
+            "turn_per_second": self.turn_noise,
+        }
+        return {name: level for name, level in levels.items() if level}
 
     def heights(self) -> dict[str, float]:
         """`beacon_heights` by beacon id."""

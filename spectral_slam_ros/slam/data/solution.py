@@ -1,6 +1,7 @@
 """What `solve` and `track` return."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -24,6 +25,7 @@ class Solution:
     map: BeaconMap
     method: str
     covariances: Array | None = None  # (T, 3, 3) of the poses; from `track` alone
+    dropped: Mapping[str, int] = field(default_factory=dict)  # how many readings, by cause
 
     @property
     def positions(self) -> Array:
@@ -37,7 +39,7 @@ class Solution:
 
     def residuals(self, log: RangeLog) -> dict[str, tuple[Array, Array]]:
         """For each mapped beacon, the times of its ranges and each reading less its prediction."""
-        prior = Prior.of(log.ids, self.map, SlamSettings())
+        prior = Prior.of(log.ids, self.map, SlamSettings(), self.times[-1])
         spanned = (log.range_times >= self.times[0]) & (log.range_times <= self.times[-1])
         ranges = Ranges(log.range_times[spanned], log.beacons[spanned], log.ranges[spanned], 0.0)
         path = Trajectory(self.times, self.poses.T[:2], np.unwrap(self.poses[:, 2]))

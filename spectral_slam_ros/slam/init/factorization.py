@@ -89,8 +89,10 @@ def _trilaterate(ranges: Array, precision: Array, beacons: Array) -> tuple[float
     variance = 1 / (precision * (ranges**2 + 1e-6 * ranges.mean() ** 2) + 1e-300).T.ravel()
     model = distance_model(np.tile(local, length), ranges.T.ravel())
     runs = Runs(np.repeat(np.arange(length), count))
-    path, squared, _ = descend(model, start, runs, variance, [np.inf] * 3, ranges.mean())
-    return float(np.sqrt((squared * variance).mean())), path + beacons.mean(axis=1, keepdims=True)
+    path, residuals, _ = descend(model, start, runs, variance, [np.inf] * 3, ranges.mean())
+    return float(np.sqrt((residuals**2 * variance).mean())), path + beacons.mean(
+        axis=1, keepdims=True
+    )
 
 
 def _range_scale(half_squares: Array, beacons: Array) -> float:

@@ -17,4 +17,5 @@ class Guess:
     anchored: bool = False  # whether it is already in the frame of the known beacons
     parameters: Parameters | None = None  # an earlier solve's, as is the noise
     noise: Noise | None = None
+    only: bool = False  # whether no other guess is to be tried
     has_odometry: bool = True

@@ -3,7 +3,12 @@
 import numpy as np
 
 from spectral_slam_ros.arrays import Array
-from spectral_slam_ros.geometry.trajectory import Trajectory
+from spectral_slam_ros.geometry.trajectory import Trajectory, accumulate
+from spectral_slam_ros.geometry.vectors import centred
+from spectral_slam_ros.slam.data.odometry import moving_durations
+from spectral_slam_ros.slam.models.odometry import GYRO_BIAS, TURN_SCALE
+from spectral_slam_ros.slam.models.parameters import Parameters
+from spectral_slam_ros.slam.models.prior import Prior
 
 
 def reflected(points: Array) -> Array:
@@ -32,3 +37,17 @@ def mirror_image(keyframes: Trajectory, odometry: Trajectory) -> Trajectory:
     reckoned = odometry.at(keyframes.times)
     rotations = local_rotations(np.diff(keyframes.xy).conj(), np.diff(reckoned.xy), 3)
     return with_headings(reflected(keyframes.positions), reckoned, rotations)
+
+
+def fit_gyro(parameters: Parameters, prior: Prior, odometry: Trajectory, found: Trajectory) -> None:
+    """Sets the turn scale and the bias that explain how the two headings drift apart, roughly."""
+    clock = np.interp(found.times, odometry.times, accumulate(moving_durations(odometry)))
+    yaw = np.interp(found.times, odometry.times, odometry.yaw) / prior.mean.scalar(TURN_SCALE)
+    deviations = np.sqrt(
+        [prior.variance.scalar(TURN_SCALE), 100 * prior.variance.scalar(GYRO_BIAS)]
+    )
+    terms = centred(np.array([yaw, -clock])) * deviations[:, None]
+    ridge = 0.03**2 * len(yaw) * np.eye(2)
+    gain, bias = np.linalg.solve(terms @ terms.T + ridge, terms @ (found.yaw - yaw)) * deviations
+    parameters[TURN_SCALE] = prior.mean.scalar(TURN_SCALE) / np.clip(1 + gain, 0.6, 1.4)
+    parameters[GYRO_BIAS] = bias

@@ -12,6 +12,8 @@ from spectral_slam_ros.slam.init.irls import Model, descend
 from spectral_slam_ros.slam.models.losses import COARSE_LOSS
 from spectral_slam_ros.slam.models.range import slant_range
 
+NLOS_SKEW = 0.1  # the weight of a long reading, when seeking the shortest ones that agree
+
 
 @dataclass(frozen=True)
 class Fixes:
@@ -24,19 +26,22 @@ class Fixes:
     variance: Array  # of the better point: the trace of its covariance
 
 
-def multilaterate(runs: Runs, anchors: Array, distances: Array, variance: Array) -> Fixes:
+def multilaterate(
+    runs: Runs, anchors: Array, distances: Array, variance: Array, skew: float = 0.0
+) -> Fixes:
     """Fit a point to each run of anchors (d, R), from a seed on either side of them."""
     centre = runs.mean(anchors)
     local = anchors - runs.spread(centre)
-    points, squared, covariance = descend(
+    points, residuals, covariance = descend(
         distance_model(local[:, None], distances),
         _seeds(runs, local, distances),
         runs,
         variance,
         widths=(1000.0, 30.0, 10.0, 3.0, 1.0, 1.0),
         reach=runs.mean(distances) / 2,
+        skew=skew,
     )
-    costs = runs.sum(COARSE_LOSS.cost(squared))
+    costs = runs.sum(COARSE_LOSS.cost(residuals**2))
     better, each = np.argmin(costs, axis=0), np.arange(len(runs.keys))
     best, mirrored = points[:, better, each], points[:, 1 - better, each]
     trace = small.diagonal(covariance).sum(axis=0)[better, each]

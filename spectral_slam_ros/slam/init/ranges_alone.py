@@ -21,6 +21,7 @@ from spectral_slam_ros.slam.init.guess import Guess
 from spectral_slam_ros.slam.init.spectral import Initializer
 from spectral_slam_ros.slam.models.odometry import GYRO_BIAS
 from spectral_slam_ros.slam.models.prior import Prior
+from spectral_slam_ros.slam.models.range import CLOCK_DRIFT, RANGE_DELAY
 
 Factored = tuple[Factors, Array, Array]  # with the times of its columns and its beacons
 
@@ -30,7 +31,8 @@ ADVICE = "without odometry it takes three beacons, not in line, and a drive that
 def prior(log: RangeLog, known: BeaconMap, settings: SlamSettings) -> Prior:
     """The ranges set the metre, and the path is the tag's. There is no gyro to be biased."""
     settings = replace(settings, scale_from="ranges", tag_offset=(0, 0))
-    return Prior.of(log.ids, known, settings).with_variance(GYRO_BIAS, 0)
+    prior = Prior.of(log.ids, known, settings)
+    return prior.fixing(GYRO_BIAS, 0).fixing(RANGE_DELAY, 0).fixing(CLOCK_DRIFT, 0)
 
 
 def spectral_guess(log: RangeLog, surveyed: Array) -> Guess:
@@ -49,7 +51,13 @@ def spectral_guess(log: RangeLog, surveyed: Array) -> Guess:
     placed[:, beacons] = factors.beacons
     path = Trajectory(times, interpolate(times, stamps, factors.path), np.zeros(len(times)))
     return Guess(
-        "ranges alone", path, factors.range_scale, placed, factors.surveyed, has_odometry=False
+        "ranges alone",
+        path,
+        factors.range_scale,
+        placed,
+        factors.surveyed,
+        only=True,
+        has_odometry=False,
     )
 
 

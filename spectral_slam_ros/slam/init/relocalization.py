@@ -1,5 +1,7 @@
 """Global localization: the robot's pose in a map, from a short stretch and no initial pose."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from spectral_slam_ros.arrays import Array
@@ -14,11 +16,18 @@ from spectral_slam_ros.slam.init.irls import descend
 from spectral_slam_ros.slam.init.multilateration import multilaterate
 from spectral_slam_ros.slam.models.belief import Belief
 from spectral_slam_ros.slam.models.evidence import rank
-from spectral_slam_ros.slam.models.losses import COARSE_LOSS, OUTLIER
+from spectral_slam_ros.slam.models.losses import OUTLIER, skewed
 from spectral_slam_ros.slam.models.motion import position_variance
 from spectral_slam_ros.slam.models.noise import Noise
 from spectral_slam_ros.slam.models.prior import Prior
-from spectral_slam_ros.slam.models.range import BEACONS, distances, linearize_ranges, tag_positions
+from spectral_slam_ros.slam.models.range import (
+    BEACONS,
+    COMMON_OFFSET,
+    RANGE_DELAY,
+    distances,
+    linearize_ranges,
+    tag_positions,
+)
 
 HEADINGS = 24
 MOST_RANGES = 120
@@ -36,17 +45,18 @@ def relocalize(odometry: Trajectory, ranges: Ranges, prior: Prior, noise: Noise 
         raise NotObservable("too few ranges are to beacons of the map")
     if np.ptp(ranges.beacon) == 0:
         raise NotObservable("only one beacon of the map is in reach")
+    ranges, rough = screen(ranges, odometry)
     if noise is None:
         if len(ranges) < 3 * FEWEST_RANGES:
             raise NotObservable(SEARCHING)
-        rough = screen(ranges, odometry)[1]
         jitter = heading_jitter(odometry)
         noise = Noise.first_guess(rough, REACH * rough, np.ptp(odometry.times), jitter)
+        noise = replace(noise, multipath=rough)  # until a solve shows that there is less
     behind = odometry.travel[-1] - odometry.travel_at(ranges.time)
-    recent = np.flatnonzero(behind <= max(REACH * noise.range, behind[-FEWEST_RANGES]))
+    recent = np.flatnonzero(behind <= max(REACH * noise.total, behind[-FEWEST_RANGES]))
     ranges = ranges[recent[:: -(len(recent) // MOST_RANGES + 1)]]
     back = Preintegration(odometry)(odometry.times[-1:], [0], ranges.time)
-    variance = noise.range**2 + ranges.variance + prior.variance[BEACONS][0, ranges.beacon]
+    variance = noise.variance(ranges) + prior.variance[BEACONS][0, ranges.beacon]
     variance += position_variance(prior.motion, back, noise) + (0.005 * ranges.range) ** 2
 
     def model(states: Array) -> tuple[Array, Array]:
@@ -55,22 +65,33 @@ def relocalize(odometry: Trajectory, ranges: Ranges, prior: Prior, noise: Noise 
 
     seeds, together = _seeds(ranges, back, prior, variance), Runs(np.zeros(len(ranges)))
     widths = (10.0, 3.0, 1.0, 1.0, 1.0, 1.0)
-    states, squared, covariances = descend(model, seeds, together, variance, widths, np.inf)
-    states, costs = states[..., 0], COARSE_LOSS.cost(squared).sum(axis=1)
+    states, residuals, covariances = descend(model, seeds, together, variance, widths, np.inf)
+    states, costs = (
+        states[..., 0],
+        skewed(residuals, ranges.plausible).cost(residuals**2).sum(axis=1),
+    )
     # Beacons in line give a mirrored pose the same ranges, and errors in the map may favour it.
     dispersion = 3 if is_flat(prior.mean[BEACONS][:, ranges.beacon]) else 1
     best, rivals = rank(-costs / 2 / dispersion)
     covariance = 2 * covariances[:, :, best, 0]  # the odometry's errors are not independent
+    covariance /= noise.share(ranges).mean()
     *apart, turned = states[:, rivals] - states[:, best, None]
     distinct = (dot(apart, apart) > 9 * covariance[:-1, :-1].trace()) | (abs(wrap(turned)) > 0.5)
-    fits = (squared[best] < OUTLIER**2).sum() >= max(FEWEST_RANGES, 0.65 * len(ranges))
+    inliers = abs(residuals[best]) < OUTLIER
+    far = back.distance >= back.distance.max() / 2  # these are what shows the heading
+    fits = inliers.sum() >= max(FEWEST_RANGES, 0.65 * len(ranges)) and inliers[far].mean() > 0.5
     if distinct.any() or not fits or covariance[-1, -1] > HEADING_DEVIATION**2:
         raise NotObservable(SEARCHING)
 
-    size, variances = len(covariance), np.nan_to_num(prior.variance.values, posinf=0)
+    # The robot may not be calibrated as it was when the map was made.
+    loose = prior.freeing(RANGE_DELAY, 0.1).freeing(COMMON_OFFSET, noise.total)
+    size, variances = len(covariance), np.nan_to_num(loose.variance.values, posinf=0)
     joint = np.diag(np.append(np.zeros(size), variances))
     joint[:size, :size] = covariance
-    return Belief(states[:, best].copy(), prior.mean.copy(), joint, noise, prior, prior.known)
+    centre = prior.positions[:, prior.known].mean(axis=1)
+    return Belief(
+        states[:, best].copy(), prior.mean.copy(), joint, noise, prior, prior.known, centre
+    )
 
 
 def _seeds(ranges: Ranges, back: Increment, prior: Prior, variance: Array) -> Array:
@@ -80,7 +101,7 @@ def _seeds(ranges: Ranges, back: Increment, prior: Prior, variance: Array) -> Ar
     """
     parameters, yaw = prior.mean, np.linspace(-np.pi, np.pi, HEADINGS, endpoint=False)
     origin = [0.0] * parameters.layout.dimension
-    tags = tag_positions(prior.motion, [*origin, yaw[:, None]], back, parameters)
+    tags = tag_positions(prior.motion, [*origin, yaw[:, None]], back, parameters, ranges)
     anchors = parameters[BEACONS][:, None, ranges.beacon] - tags
     loose = variance + dot(tags, tags) * (np.pi / HEADINGS) ** 2 / 3
     lengths = np.tile(distances(parameters, ranges.beacon, ranges.range), HEADINGS)

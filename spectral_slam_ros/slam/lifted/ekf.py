@@ -23,7 +23,13 @@ from spectral_slam_ros.slam.lifted.identification import (
 from spectral_slam_ros.slam.models.belief import Belief
 from spectral_slam_ros.slam.models.losses import RANGE_LOSS
 from spectral_slam_ros.slam.models.motion import process_variances
-from spectral_slam_ros.slam.models.range import BEACONS, RANGE_SCALE, distances, tag_positions
+from spectral_slam_ros.slam.models.range import (
+    BEACONS,
+    RANGE_SCALE,
+    distances,
+    slant_range,
+    tag_positions,
+)
 from spectral_slam_ros.slam.online.ekf import Filter, Innovation, Measurement, Motion
 
 RIDGE = 10.0  # towards the nominal model: the path so far says little of where the robot goes next
@@ -64,7 +70,7 @@ class LiftedFilter(Filter):
         xy, yaw = points(self._frame(belief.position)) / self._unit, belief.yaw + self._frame.yaw
         self._state = lift(np.array(xy), np.array(yaw))
         tangent = self._tangent()
-        self._covariance = tangent @ belief.pose_covariance @ tangent.T
+        self._covariance = tangent @ belief.covariance[:3, :3] @ tangent.T
 
     def predict(self, motion: Motion) -> None:
         belief = self.belief
@@ -81,13 +87,13 @@ class LiftedFilter(Filter):
     def update(self, measurement: Measurement) -> Innovation:
         belief, parameters, reading = self.belief, self.belief.parameters, measurement.reading
         state = [0.0, 0.0, belief.yaw]
-        arm = tag_positions(belief.prior.motion, state, measurement.back, parameters)
+        arm = tag_positions(belief.prior.motion, state, measurement.back, parameters, reading)
         beacon = parameters[BEACONS][:, reading.beacon] - arm
         beacon = self._frame(beacon) / self._unit
         distance = distances(parameters, reading.beacon, reading.range) / self._unit
         row = np.array([dot(beacon, beacon) / 2, *beacon, 1, 0, 0, 0])  # Eq. 10.9
         scale = self._unit * parameters.scalar(RANGE_SCALE)
-        own = (belief.noise.range**2 + reading.variance) / scale**2
+        own = (belief.noise.total**2 + reading.variance) / scale**2
         expected, cross_covariance = max(row @ self._state, 0), self._covariance @ row
         residual, variance = (distance**2 - own) / 2 - expected, own * (2 * expected + own)
         squared = residual**2 / (row @ cross_covariance + variance)
@@ -95,7 +101,9 @@ class LiftedFilter(Filter):
         self._state = self._state + cross_covariance * residual / innovation_variance
         self._covariance -= np.outer(cross_covariance, cross_covariance) / innovation_variance
         self._project()
-        return Innovation(float(distance - np.sqrt(2 * expected)) * self._unit, float(squared))
+        sight = belief.position - parameters[BEACONS][:, reading.beacon]
+        value = float(distance - np.sqrt(2 * expected)) * self._unit
+        return Innovation(value, float(squared), sight / slant_range(sight))
 
     def _pose(self) -> tuple[complex, float]:
         state = self._state

@@ -1,18 +1,29 @@
 """A Gaussian over the present state and the parameters: what the solver hands to the filter."""
 
 import math
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 
 import numpy as np
 
-from spectral_slam_ros.arrays import Array
+from spectral_slam_ros.arrays import Array, Numbers
 from spectral_slam_ros.geometry.trajectory import Trajectory
 from spectral_slam_ros.geometry.transform import Transform
 from spectral_slam_ros.slam.data.beacon_map import Beacon, BeaconMap, Calibration
 from spectral_slam_ros.slam.models.noise import Noise
+from spectral_slam_ros.slam.models.odometry import WHEEL_SCALE
 from spectral_slam_ros.slam.models.parameters import Parameters
 from spectral_slam_ros.slam.models.prior import Prior
-from spectral_slam_ros.slam.models.range import BEACONS, LEVER_ARM, OFFSETS, SQUARED_HEIGHTS
+from spectral_slam_ros.slam.models.range import (
+    BEACONS,
+    COMMON_OFFSET,
+    LEVER_ARM,
+    OFFSETS,
+    RANGE_SCALE,
+    SQUARED_HEIGHTS,
+    TAG_HEIGHT,
+)
+
+WORST_METRE = 0.02  # the standard deviation of wheels that nobody has calibrated
 
 
 @dataclass
@@ -23,8 +34,14 @@ class Belief:
     noise: Noise
     prior: Prior
     placed: Array  # which beacons have a position, held back or not
+    centre: Array  # of the path, about which an error in the metre stretches the map
+    mirror_known: bool = True
     held_back: dict[str, str] = field(default_factory=dict)
     moved: dict[str, float] = field(default_factory=dict)
+    # What the terms that are left out may add to the errors: each beacon's covariance (N, d, d),
+    # and that of x, y and yaw. It is reported, but does not slacken the filter.
+    beacon_margins: Numbers = 0.0
+    pose_margins: Numbers = 0.0
     learned_motion: Array | None = None  # for the lifted filter
 
     @property
@@ -47,7 +64,7 @@ class Belief:
     def pose_covariance(self) -> Array:
         """Of x, y and yaw."""
         planar = [0, 1, self.dimension]
-        return self.covariance.take(planar, axis=0).take(planar, axis=1)
+        return self.covariance.take(planar, axis=0).take(planar, axis=1) + self.pose_margins
 
     def pose(self, time: float) -> Trajectory:
         return Trajectory.of(np.array([time]), self.state[None, : self.dimension + 1])
@@ -62,36 +79,87 @@ class Belief:
         """Express the same belief in another frame."""
         self.position[:] = transform(self.position)
         self.state[self.dimension] += transform.yaw
+        if np.ndim(self.beacon_margins):
+            self.beacon_margins = transform.rotation @ self.beacon_margins @ transform.rotation.T
+        self.centre = transform(self.centre)
         self.parameters[BEACONS] = transform(self.parameters[BEACONS])
         beacons = self._beacon_rows(np.arange(len(self.placed)))
         points = np.column_stack([np.arange(self.dimension), beacons])
         for side in (self.covariance, self.covariance.T):
             side[points] = np.tensordot(transform.rotation, side[points], 1)
 
+    def relocated(self, other: "Belief") -> "Belief":
+        """The same map and calibration, with another belief's state."""
+        covariance, size = self.covariance.copy(), len(self.state)
+        covariance[:size], covariance[:, :size] = 0, 0
+        covariance[:size, :size] = other.covariance[:size, :size]
+        return replace(self, state=other.state, covariance=covariance)
+
+    def allow_for(self, wider: Array, beacon_variances: Array) -> None:
+        """Sets the margins from the covariance of a wider model, and further variances (N,)."""
+        other = replace(
+            self, covariance=wider - self.covariance, beacon_margins=0.0, pose_margins=0.0
+        )
+        sizes, axes = np.linalg.eigh(other.beacon_covariances())
+        sizes = sizes.clip(0) + beacon_variances[:, None]
+        self.beacon_margins = (axes * sizes[:, None]) @ axes.transpose(0, 2, 1)
+        x, y, yaw = other.pose_covariance.diagonal().clip(0)
+        self.pose_margins = np.diag([(x + y) / 2, (x + y) / 2, yaw])
+
     def beacon_covariances(self) -> Array:
         """(N, d, d)"""
         rows = self._beacon_rows(np.arange(len(self.placed))).T
-        return self.covariance[rows[:, :, None], rows[:, None]]
+        return self.covariance[rows[:, :, None], rows[:, None]] + self.beacon_margins
+
+    def beacon_deviations(self) -> Array:
+        """(N,) along each one's worst axis."""
+        return np.sqrt(np.linalg.eigvalsh(self.beacon_covariances())[:, -1].clip(0))
 
     def beacon_map(self) -> BeaconMap:
-        parameters, prior, beacons = self.parameters, self.prior, {}
-        covariances = self.beacon_covariances().tolist()
-        for index, name in enumerate(parameters.ids):
-            if self.is_mapped(index):
-                (xx, xy), (_, yy) = covariances[index]
-                above = math.sqrt(parameters.scalar(SQUARED_HEIGHTS, index))
-                z = prior.heights.get(name, prior.tag_height + above if above else None)
-                x, y = parameters.vector(BEACONS, index)
-                beacons[name] = Beacon(x, y, z, parameters.scalar(OFFSETS, index), (xx, xy, yy))
-        return BeaconMap(
-            beacons, self.calibration(), self.noise, dict(self.held_back), dict(self.moved)
+        parameters, beacons = self.parameters, {}
+        local, metre_deviation = self.beacon_covariances(), self.metre_deviation()
+        stretch = metre_deviation * (parameters[BEACONS].T - self.centre)
+        whole = local + stretch[:, :, None] * stretch[:, None]
+        covariances = zip(
+            *(c[:, [0, 0, 1], [0, 1, 1]].tolist() for c in (whole, local)), strict=True
         )
+        offsets = (parameters[OFFSETS] + parameters[COMMON_OFFSET]).tolist()
+        for index, (name, both) in enumerate(zip(parameters.ids, covariances, strict=True)):
+            if self.is_mapped(index):
+                x, y = parameters.vector(BEACONS, index)
+                covariance, own = map(tuple, both if any(both[1]) else (both[1], ()))
+                beacons[name] = Beacon(
+                    x, y, self._height(index), offsets[index], covariance, own or None
+                )
+        notes = dict(self.held_back), dict(self.moved), self.mirror_known, metre_deviation
+        return BeaconMap(beacons, self.calibration(), self.noise, *notes)
+
+    def metre_deviation(self) -> float:
+        """Where one sensor sets the metre, it may be the one at fault if the two disagree."""
+        variance, parameters = self.prior.variance, self.parameters
+        if variance.scalar(WHEEL_SCALE) and variance.scalar(RANGE_SCALE):
+            return self.prior.metre_deviation
+        scales = [len(self.state) + parameters.layout[t].start for t in (RANGE_SCALE, WHEEL_SCALE)]
+        ratio = parameters.scalar(RANGE_SCALE) / parameters.scalar(WHEEL_SCALE)
+        excess = math.log(ratio) ** 2 - 4 * self.covariance[scales, scales].sum()
+        return min(math.sqrt(max(excess, 0)), WORST_METRE)
 
     def calibration(self) -> Calibration:
         parameters, saved = self.parameters, {entry.name for entry in fields(Calibration)}
         scalars = {t.name: parameters.scalar(t) for t in parameters.layout.terms if t.name in saved}
+        scalars["range_delay"] += self.prior.given_delay
         x, y = parameters.vector(LEVER_ARM)
-        return Calibration(tag_x=x, tag_y=y, tag_z=self.prior.tag_height, **scalars)
+        return Calibration(tag_x=x, tag_y=y, **scalars)
+
+    def _height(self, beacon: int) -> float | None:
+        """As given, or else above the tag; None if the ranges do not show it."""
+        parameters, layout = self.parameters, self.parameters.layout
+        if (given := layout.given_heights.get(parameters.ids[beacon])) is not None:
+            return given
+        squared = parameters.scalar(SQUARED_HEIGHTS, beacon)
+        row = len(self.state) + layout.columns(SQUARED_HEIGHTS, beacon)[0]
+        shown = squared**2 > self.covariance[row, row]
+        return parameters.scalar(TAG_HEIGHT) + math.sqrt(squared) if shown else None
 
     def _beacon_rows(self, beacons: Array) -> Array:
         return len(self.state) + np.array(self.parameters.layout.columns(BEACONS, beacons))

@@ -43,13 +43,44 @@ class Arctan:
         return 1 / (1 + (squared / self.scale) ** 2)
 
 
+@dataclass(frozen=True)
+class Blend:
+    """Mostly the first loss. A share of the second keeps a slope under the grossest outlier."""
+
+    bounded: Arctan
+    tail: Cauchy
+    share: Numbers
+
+    def cost(self, squared: Numbers) -> Numbers:
+        return (1 - self.share) * self.bounded.cost(squared) + self.share * self.tail.cost(squared)
+
+    def weight(self, squared: Numbers) -> Numbers:
+        bounded, tail = self.bounded.weight(squared), self.tail.weight(squared)
+        return (1 - self.share) * bounded + self.share * tail
+
+
+SLIP = 25.0  # the squared residual at which an odometry increment keeps half its weight
 RANGE_LOSS = Arctan(OUTLIER**2)
 RANGE_CONSISTENCY = 0.91  # E[w z^2] / E[w] under that loss, for a unit Gaussian z
 COARSE_LOSS = Cauchy(4.0)  # for ranges far from the optimum, since its basin is wider
-MOTION_LOSS = Cauchy(36.0)  # lets go of an increment in which the wheels slipped
+
+
+def motion_loss(size: int, dimension: int) -> Loss:
+    """Along each axis of an increment. Wheels that slip miss a distance far more than a turn."""
+    return Blend(Arctan(SLIP), Cauchy(SLIP), np.where(np.arange(size) < dimension, 0.15, 1.0))
+
+
+def skewed(residuals: Array, plausible: Numbers) -> Loss:
+    """The loss for ranges. A blocked path only ever reads long, so one that reads short costs more.
+
+    That is, unless the screening has found it to be a glitch.
+    """
+    return Blend(RANGE_LOSS, Cauchy(4 * OUTLIER**2), 0.3 * ((residuals > 0) & plausible))
 
 
 def robust_deviation(residuals: Array) -> float:
     """A standard deviation from the median absolute residual."""
+    if not len(residuals):
+        return 0.0
     middle = len(residuals) // 2
     return MAD_TO_SIGMA * float(np.partition(abs(residuals), middle)[middle])

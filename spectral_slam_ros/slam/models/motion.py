@@ -60,6 +60,9 @@ class MotionModel(Protocol):
     def level_bounds(self, range_noise: float, typical_range: float) -> tuple[Array, Array]:
         """Wide limits on the levels, within which double precision can factor the problem."""
 
+    def worst_levels(self, odometry: Trajectory, typical_range: float) -> Array:
+        """Those of a poor robot. It takes strong evidence to believe in more."""
+
 
 def process_variances(motion: MotionModel, increment: Increment, noise: Noise) -> list[Numbers]:
     """Along each noise axis."""

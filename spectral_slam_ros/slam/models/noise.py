@@ -1,19 +1,44 @@
-"""The noise levels of the sensors. They are learned from each log, and saved with its map."""
+"""The noise of the sensors. Its levels are learned from each log, and saved with its map.
 
+A range's error is white noise plus multipath, which stands for all that depends on the place and
+the bearing. Ranges to one beacon share their multipath until the robot has moved or turned enough.
+Lumping each row of that covariance on to its diagonal gives the variance that a range is weighed
+by. It is exact for the slow errors that bend a map, and errs towards doubt for the fast ones.
+"""
+
+import math
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from spectral_slam_ros.arrays import Numbers
+
+if TYPE_CHECKING:
+    from spectral_slam_ros.slam.data.ranges import Ranges
 
 FINEST_NOISE = 1e-7  # of the typical range: keeps the weights finite on exact data
+
+# Any one of these decorrelates multipath.
+CORRELATION_LENGTH = 0.2  # of the range
+CORRELATION_ANGLE = 0.5  # rad
+CORRELATION_TIME = 60.0  # s
+
+
+def separation(distance: Numbers, turn: Numbers, duration: Numbers, reading: Numbers) -> Numbers:
+    """Between two ranges to one beacon, in correlation lengths."""
+    moved = distance / (CORRELATION_LENGTH * reading)
+    return moved + abs(turn) / CORRELATION_ANGLE + abs(duration) / CORRELATION_TIME
 
 
 @dataclass(frozen=True)
 class Noise:
     """Standard deviations. Odometry errors are random walks, so they grow with a square root."""
 
-    range: float  # m
+    range: float  # m, white
     step_per_metre: float  # m / sqrt(m), on each axis
     step_per_radian: float  # m / sqrt(rad): wheels slip in turns
     turn_per_second: float  # rad / sqrt(s)
     turn_per_radian: float  # rad / sqrt(rad)
+    multipath: float = 0.0  # m
 
     @staticmethod
     def first_guess(range_noise: float, length: float, duration: float, jitter: float) -> "Noise":
@@ -25,3 +50,24 @@ class Noise:
         step = range_noise / length**0.5 / 3
         wander = max(turn * (3 / duration) ** 0.5, jitter)
         return Noise(range_noise, step, range_noise / 8, wander, turn / 2)
+
+    @property
+    def total(self) -> float:
+        """Of one range."""
+        return math.hypot(self.range, self.multipath)
+
+    def variance(self, ranges: "Ranges") -> Numbers:
+        """Of each range alone, which says whether it is an outlier."""
+        return self.range**2 + self.multipath**2 + ranges.variance
+
+    def lumped_variance(self, ranges: "Ranges") -> Numbers:
+        """That each range is weighed by.
+
+        From one spot, multipath cannot be told from the map, so some is always assumed at rest.
+        """
+        shared = self.multipath**2 + ranges.resting * (self.range / 3) ** 2
+        return self.variance(ranges) + shared * (ranges.neighbours - 1)
+
+    def share(self, ranges: "Ranges") -> Numbers:
+        """Of an independent measurement that each range counts for."""
+        return self.variance(ranges) / self.lumped_variance(ranges)

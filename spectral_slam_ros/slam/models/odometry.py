@@ -1,7 +1,7 @@
 """Motion by odometry. The state is a position, in two dimensions or three, and a yaw.
 
     p' = p + R(course) displacement / wheel_scale
-    yaw' = yaw + turn / turn_scale - gyro_bias * duration
+    yaw' = yaw + turn / turn_scale - gyro_bias * moving
 
 The course is the yaw, corrected in the same way up to the middle of the increment. It also allows
 for a heading that lags the translation, as when a base integrates with the step's first heading.
@@ -15,13 +15,13 @@ import numpy as np
 from spectral_slam_ros.arrays import Array, Numbers
 from spectral_slam_ros.geometry.trajectory import Trajectory
 from spectral_slam_ros.geometry.vectors import Vector, cos_sin, cross, dot, rotate
-from spectral_slam_ros.slam.data.odometry import Increment
+from spectral_slam_ros.slam.data.odometry import Increment, heading_jitter, moving_durations
 from spectral_slam_ros.slam.models.motion import Linearized
 from spectral_slam_ros.slam.models.noise import Noise
 from spectral_slam_ros.slam.models.parameters import Jacobian, Parameters, Term
 
 WHEEL_SCALE = Term("wheel_scale", default=1.0, deviation=0.1)  # reading over true distance
-TURN_SCALE = Term("turn_scale", default=1.0)  # likewise
+TURN_SCALE = Term("turn_scale", default=1.0, deviation=0.2)  # likewise
 HEADING_LAG = Term("heading_lag", deviation=0.05)  # s
 GYRO_BIAS = Term("gyro_bias", deviation=0.015)  # rad/s
 
@@ -33,12 +33,11 @@ class OdometryPrediction(NamedTuple):
     course: tuple[Numbers, Numbers]  # its cosine and sine, over the wheel scale
     wheel_scale: float
     turn_scale: float
-    gyro_bias: float
 
     @property
     def rate(self) -> list[Numbers]:
         x, y, *z = rotate(self.increment.velocity, *self.course)
-        return [x, y, *(part / self.wheel_scale for part in z), -self.gyro_bias]
+        return [x, y, *(part / self.wheel_scale for part in z)]
 
     def pullback(self, gradient: Vector) -> Jacobian:
         *by_position, by_yaw = gradient
@@ -47,7 +46,7 @@ class OdometryPrediction(NamedTuple):
         terms: list[tuple[Term, Vector]] = [
             (WHEEL_SCALE, [dot(by_position, self.step) * (-1 / self.wheel_scale)]),
             (TURN_SCALE, [by_turns * (-1 / self.turn_scale**2)]),
-            (GYRO_BIAS, [-by_course * increment.mean_duration - by_yaw * increment.duration]),
+            (GYRO_BIAS, [-by_course * increment.mean_duration - by_yaw * increment.moving]),
             (HEADING_LAG, [by_course * increment.mean_turn_rate]),
         ]
         return Jacobian([*by_position, by_yaw + by_course], terms)
@@ -85,9 +84,9 @@ class OdometryModel:
         step = rotate(increment.displacement, cos, sin)
         if len(step) == 3:
             step[2] = step[2] / wheel_scale
-        yaw = yaw + increment.turn / turn_scale - bias * increment.duration
+        yaw = yaw + increment.turn / turn_scale - bias * increment.moving
         state = [*map(add, position, step), yaw]
-        return OdometryPrediction(state, step, increment, (cos, sin), wheel_scale, turn_scale, bias)
+        return OdometryPrediction(state, step, increment, (cos, sin), wheel_scale, turn_scale)
 
     def linearize(
         self, state: Vector, following: Vector, increment: Increment, parameters: Parameters
@@ -113,7 +112,8 @@ class OdometryModel:
         # The small share by time lets a standing robot be nudged, and keeps the variance positive.
         driven = increment.distance + 0.1 * noise.range * duration
         shifts = noise.step_per_metre**2 * driven, noise.step_per_radian**2 * turned
-        turns = noise.turn_per_second**2 * duration, noise.turn_per_radian**2 * turned
+        drifting = abs(increment.moving) + 1e-3 * duration  # a parked robot's heading holds
+        turns = noise.turn_per_second**2 * drifting, noise.turn_per_radian**2 * turned
         # A random walk in heading also bows the path sideways, by a twelfth of its variance.
         displacement = increment.displacement
         bow, up = dot(displacement, displacement) / 12, len(displacement) - 2
@@ -126,16 +126,21 @@ class OdometryModel:
         units = np.array([typical_range**0.5, typical_range, 1, 1])
         return 1e-3 * range_noise / typical_range * units, 0.5 * units
 
+    def worst_levels(self, odometry: Trajectory, typical_range: float) -> Array:
+        drift = max(0.02, 2 * heading_jitter(odometry))
+        return np.array([0.03 * typical_range**0.5, 0.03 * typical_range, drift, 0.15])
+
 
 ODOMETRY = OdometryModel()
 
 
 def debiased(odometry: Trajectory, gyro_bias: float) -> Trajectory:
-    turns = np.diff(odometry.yaw) - gyro_bias * np.diff(odometry.times)
+    turns = np.diff(odometry.yaw) - gyro_bias * moving_durations(odometry)
     return odometry.integrated(odometry.steps(), turns)
 
 
-def gyro_bias_between(odometry: Trajectory, estimate: Trajectory) -> float:
-    """The bias that explains how far the two headings drift apart."""
-    first, last = odometry.at(estimate.times[[0, -1]]).yaw - estimate.yaw[[0, -1]]
-    return float((last - first) / np.ptp(estimate.times))
+def shows_turn_scale(odometry: Trajectory, increments: Increment) -> bool:
+    """Whether the turns vary by far more than their noise, which would else dilute the estimate."""
+    return bool(
+        increments.turn.var() > 10 * heading_jitter(odometry) ** 2 * increments.moving.mean()
+    )

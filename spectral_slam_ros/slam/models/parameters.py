@@ -1,7 +1,7 @@
 """The unknowns other than the robot's state, as named blocks of one vector."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -12,12 +12,12 @@ from spectral_slam_ros.arrays import Array, Numbers
 from spectral_slam_ros.geometry.vectors import Vector
 
 
-@dataclass(frozen=True, eq=False)
-class Term:
+class Term(NamedTuple):
     """One kind of parameter, declared beside the model that uses it.
 
-    With no `deviation`, it stays at its prior mean unless the evidence favours estimating it.
-    A scalar term of the robot is saved in the field of `Calibration` that has its name.
+    With no `deviation`, it stays at its prior mean. If it has a `largest` size, the evidence may
+    still favour estimating it. A scalar term of the robot is saved in the field of `Calibration`
+    that has its name.
     """
 
     name: str
@@ -25,6 +25,7 @@ class Term:
     vector: bool = False  # whether it has a component for each dimension
     default: float = 0.0
     deviation: float = 0.0  # of the Gaussian prior
+    largest: float = 0.0  # the widest prior deviation to try
     lowest: float = -math.inf
 
 
@@ -41,29 +42,50 @@ class Block(NamedTuple):
 
 
 class Layout:
-    """Where each term lies in the vector."""
+    """Where each term lies in the vector, and the constants that the parameters refer to."""
 
-    def __init__(self, terms: Iterable[Term], ids: tuple[str, ...], dimension: int) -> None:
-        self.ids, self.dimension = ids, dimension
+    def __init__(
+        self,
+        terms: Iterable[Term],
+        ids: tuple[str, ...],
+        dimension: int,
+        given_heights: Mapping[str, float],
+        epoch: float,
+    ) -> None:
+        self.ids, self.dimension, self.given_heights, self.epoch = (
+            ids,
+            dimension,
+            given_heights,
+            epoch,
+        )
+        self._heights = [
+            (given_heights.get(name, 0.0), float(name in given_heights)) for name in ids
+        ]
         self.terms = tuple(terms)
         self.size = 0
-        self._blocks: dict[str, Block] = {}  # by name, so that a layout survives pickling
+        self.blocks: dict[str, Block] = {}
         for term in self.terms:
             shape = dimension if term.vector else 1, len(ids) if term.per_beacon else 1
-            self._blocks[term.name] = Block(self.size, *shape)
+            self.blocks[term.name] = Block(self.size, *shape)
             self.size += math.prod(shape)
 
     def __getitem__(self, term: Term) -> Block:
-        return self._blocks[term.name]
+        return self.blocks[term.name]
 
     def __contains__(self, term: Term) -> bool:
-        return term.name in self._blocks
+        return term.name in self.blocks
 
     def columns(self, term: Term, beacon: Numbers = 0) -> list[Numbers]:
         """Of each component of a term, for one beacon or an array of them."""
-        start, size, count = self._blocks[term.name]
+        start, size, count = self.blocks[term.name]
         first = start + beacon if term.per_beacon else start
         return [first + component * count for component in range(size)]
+
+    def heights(self, beacon: Numbers) -> Vector:
+        """The z that was given for one beacon or an array of them, and whether it was."""
+        if isinstance(beacon, int):
+            return self._heights[beacon]
+        return np.array(self._heights).T.take(beacon, axis=1) if self.given_heights else (0.0, 0.0)
 
     @cached_property
     def lowest(self) -> Array:
@@ -71,7 +93,7 @@ class Layout:
 
     def filled(self, field: str) -> "Parameters":
         """Each parameter at one field of its term."""
-        sizes = [block.size * block.count for block in self._blocks.values()]
+        sizes = [block.size * block.count for block in self.blocks.values()]
         return Parameters(self, np.repeat([getattr(t, field) for t in self.terms], sizes))
 
 
@@ -95,7 +117,7 @@ class Parameters:
 
     def scalar(self, term: Term, beacon: Numbers = 0) -> Numbers:
         """A float for one beacon or for the robot, an array for an array of beacons."""
-        column = self.layout[term].start + beacon
+        column = self.layout.blocks[term.name].start + beacon
         return self.values.item(column) if isinstance(column, int) else self.values[column]
 
     def vector(self, term: Term, beacon: Numbers = 0) -> Vector:

@@ -1,10 +1,10 @@
 """The range measurement, in two dimensions or three.
 
-    range = range_scale * sqrt(|tag - beacon|^2 + squared_height) + offset
-    tag = position + R(yaw) lever_arm,  `range_delay` seconds before the range's stamp
+    range = range_scale * sqrt(|tag - beacon|^2 + height^2) + common_offset + offset
+    tag = position + R(yaw) lever_arm,  range_delay + clock_drift * time  before the range's stamp
 
-In the plane, `squared_height` is that of the beacon above the tag. Its square is the unknown,
-because a range is nearly linear in that, and cannot tell above from below.
+`height` is for the plane: that of the beacon above the tag. Where nobody has given the beacon's
+z, its square is the unknown, because a range is nearly linear in that and cannot tell up from down.
 """
 
 import math
@@ -19,42 +19,51 @@ from spectral_slam_ros.slam.models.motion import Linearized, MotionModel, Predic
 from spectral_slam_ros.slam.models.parameters import Jacobian, Parameters, Term
 
 RANGE_SCALE = Term("range_scale", default=1.0, deviation=0.1)
-RANGE_DELAY = Term("range_delay")
-LEVER_ARM = Term("lever_arm", vector=True)
+RANGE_DELAY = Term("range_delay", largest=0.4)  # s
+CLOCK_DRIFT = Term("clock_drift", largest=0.002)  # s/s
+COMMON_OFFSET = Term("common_offset", largest=0.8)  # m: the tag's antenna delay
+TAG_HEIGHT = Term("tag_z")  # m
+LEVER_ARM = Term("lever_arm", vector=True, largest=0.6)  # m
 BEACONS = Term("beacons", per_beacon=True, vector=True, deviation=math.inf)
-SQUARED_HEIGHTS = Term("squared_heights", per_beacon=True, lowest=0.0)
-OFFSETS = Term("offsets", per_beacon=True)
-RANGE_TERMS = (RANGE_SCALE, RANGE_DELAY, LEVER_ARM, BEACONS, SQUARED_HEIGHTS, OFFSETS)
+SQUARED_HEIGHTS = Term("squared_heights", per_beacon=True, lowest=0.0, largest=40.0)  # m^2
+OFFSETS = Term("offsets", per_beacon=True, largest=0.3)  # m
+RANGE_TERMS = (
+    *(RANGE_SCALE, RANGE_DELAY, CLOCK_DRIFT, COMMON_OFFSET, TAG_HEIGHT, LEVER_ARM),
+    *(BEACONS, SQUARED_HEIGHTS, OFFSETS),
+)
 
 
 def linearize_ranges(
     motion: MotionModel, start: Vector, increment: Increment, parameters: Parameters, ranges: Ranges
 ) -> Linearized:
     """Of one range or many, each stamped an increment away from a state, such as a keyframe."""
-    prediction = _at_measurement(motion, start, increment, parameters)
-    state, beacon = prediction.state, ranges.beacon
-    dimension, scale = parameters.layout.dimension, parameters.scalar(RANGE_SCALE)
-    cos, sin = cos_sin(state[dimension])
-    arm = rotate(parameters.vector(LEVER_ARM), cos, sin)
-    sight = [
-        p + a - b for p, a, b in zip(state, arm, parameters.vector(BEACONS, beacon), strict=False)
-    ]
-    slant = slant_range(sight, parameters.scalar(SQUARED_HEIGHTS, beacon))
-    residual = scale * slant + parameters.scalar(OFFSETS, beacon) - ranges.range
+    prediction = _at_measurement(motion, start, increment, parameters, ranges)
+    state, beacon, layout = prediction.state, ranges.beacon, parameters.layout
+    cos, sin = cos_sin(state[layout.dimension])
+    arm, place = rotate(parameters.vector(LEVER_ARM), cos, sin), parameters.vector(BEACONS, beacon)
+    sight = [p + a - b for p, a, b in zip(state, arm, place, strict=False)]
+    rise, squared_height, offset = _vertical_and_offset(parameters, beacon)
+    slant, scale = slant_range(sight, squared_height), parameters.scalar(RANGE_SCALE)
 
     per_metre = scale / slant
     by_tag = [part * per_metre for part in sight]
     by_pose = [*by_tag, cross(arm, by_tag)]
     by_state, by_motion = prediction.pullback(by_pose)
+    by_delay = -dot(by_pose, prediction.rate)
     by_terms: list[tuple[Term, Vector]] = [
         (RANGE_SCALE, [slant]),
-        (RANGE_DELAY, [-dot(by_pose, prediction.rate)]),
+        (RANGE_DELAY, [by_delay]),
+        (CLOCK_DRIFT, [by_delay * (ranges.time - layout.epoch)]),
+        (COMMON_OFFSET, [1.0]),
+        (TAG_HEIGHT, [-rise * per_metre]),
         (LEVER_ARM, rotate(by_tag, cos, -sin)),
         (BEACONS, [-part for part in by_tag]),
         (SQUARED_HEIGHTS, [per_metre / 2]),
         (OFFSETS, [1.0]),
     ]
-    return Linearized(residual, Jacobian(by_state, by_motion + by_terms))
+    return Linearized(
+        scale * slant + offset - ranges.range, Jacobian(by_state, by_motion + by_terms)
+    )
 
 
 def slant_range(sight: Vector, squared_height: Numbers = 0.0) -> Numbers:
@@ -63,24 +72,35 @@ def slant_range(sight: Vector, squared_height: Numbers = 0.0) -> Numbers:
 
 
 def tag_positions(
-    motion: MotionModel, start: Vector, increment: Increment, parameters: Parameters
+    motion: MotionModel, start: Vector, increment: Increment, parameters: Parameters, ranges: Ranges
 ) -> Array:
-    """(d, ...): where ranges with these stamps were measured from."""
-    state = _at_measurement(motion, start, increment, parameters).state
-    dimension = parameters.layout.dimension
-    arm = rotate(parameters.vector(LEVER_ARM), *cos_sin(state[dimension]))
+    """(d, ...): where the ranges were measured from."""
+    state = _at_measurement(motion, start, increment, parameters, ranges).state
+    arm = rotate(parameters.vector(LEVER_ARM), *cos_sin(state[parameters.layout.dimension]))
     return np.array([p + a for p, a in zip(state, arm, strict=False)])
 
 
 def distances(parameters: Parameters, beacon: Numbers, reading: Numbers) -> Numbers:
     """The model inverted: |tag - beacon| from a reading. In the plane, that is along the floor."""
-    slant = (reading - parameters.scalar(OFFSETS, beacon)) / parameters.scalar(RANGE_SCALE)
-    squared = slant**2 - parameters.scalar(SQUARED_HEIGHTS, beacon)
-    return np.sqrt(np.maximum(squared, 1e-4 * slant**2))
+    _, squared_height, offset = _vertical_and_offset(parameters, beacon)
+    slant = (reading - offset) / parameters.scalar(RANGE_SCALE)
+    return np.sqrt(np.maximum(slant**2 - squared_height, 1e-4 * slant**2))
+
+
+def _vertical_and_offset(
+    parameters: Parameters, beacon: Numbers
+) -> tuple[Numbers, Numbers, Numbers]:
+    """How far a given z is above the tag, the whole squared height, and the whole offset."""
+    z, given = parameters.layout.heights(beacon)
+    rise = (z - parameters.scalar(TAG_HEIGHT)) * given
+    offset = parameters.scalar(COMMON_OFFSET) + parameters.scalar(OFFSETS, beacon)
+    return rise, rise * rise + parameters.scalar(SQUARED_HEIGHTS, beacon), offset
 
 
 def _at_measurement(
-    motion: MotionModel, start: Vector, increment: Increment, parameters: Parameters
+    motion: MotionModel, start: Vector, increment: Increment, parameters: Parameters, ranges: Ranges
 ) -> Prediction:
-    delay = parameters.scalar(RANGE_DELAY)
-    return motion.predict(start, increment.shortened(delay) if delay else increment, parameters)
+    delay, drift = parameters.scalar(RANGE_DELAY), parameters.scalar(CLOCK_DRIFT)
+    if delay or drift:
+        increment = increment.shortened(delay + drift * (ranges.time - parameters.layout.epoch))
+    return motion.predict(start, increment, parameters)

@@ -8,7 +8,7 @@ from spectral_slam_ros.slam.online.history import History
 from spectral_slam_ros.slam.online.jobs import Job, Outcome, Solve
 from spectral_slam_ros.slam.selection.survey import AUDITED, Finding, compare_maps
 
-FIRST_TRY = 200  # ranges; each try that gives no map doubles them
+FIRST_TRY = 200  # ranges; each try that gives no map asks for more
 
 
 class Audit:
@@ -16,35 +16,50 @@ class Audit:
 
     def __init__(self, known: BeaconMap, settings: SlamSettings) -> None:
         self._known, self._settings = known, settings
-        self.open = len(known.beacons) >= 3  # until a map from scratch has agreed
+        self.open = len(known.beacons) >= 3  # until a sharp map from scratch has agreed
+        self._borne_out = known.noise is not None or not self.open  # a survey may be mirrored
         self.objections: list[str] = []
-        self._begin()
+        self.begin()
 
     @property
     def verdict(self) -> str:
         """Why the known map is wrong, once two stretches say so. One may hold a kidnapping."""
         return self.objections[-1] if len(self.objections) >= 2 else ""
 
+    @property
+    def doubts(self) -> bool:
+        """Whether poses in the known map are not to be trusted."""
+        return not self._borne_out or len(self.objections) >= 2
+
     def job(self, ids: tuple[str, ...], early: bool = False) -> Job | None:
         """`early` asks with whatever has been heard, as at the end of a log."""
         if self.history.full:
-            self._begin()
+            self.begin()
         if not self.open or len(self.history.ranges) < (FEWEST_RANGES if early else self._due):
             return None
-        return Solve(self.history.log(ids), Prior.of(ids, BeaconMap(), self._settings), None)
+        return Solve(
+            self.history.log(ids),
+            Prior.of(ids, BeaconMap(), self._settings, self.history.odometry.times[-1]),
+            None,
+        )
 
-    def adopt(self, outcome: Outcome) -> None:
+    def adopt(self, outcome: Outcome) -> tuple[str, ...]:
+        """Returns the beacons that are out of place, where the rest agree."""
         finding = Finding()
         if not isinstance(outcome, str):
             finding = compare_maps(self._known, outcome.belief.beacon_map())
         if finding.agrees:
-            self.open, self.objections = False, []
-        elif finding.objection:
+            self._borne_out, self.objections = True, []
+            self.open = not finding.sharp and self._due < AUDITED / 2
+        if finding.objection:
             self.objections = [*self.objections[-1:], finding.objection]
-        elif self._due < AUDITED:
-            self._due *= 2
-            return
-        self._begin()
+        if finding.objection or not self.open or self._due >= AUDITED:
+            self.begin()
+        else:
+            self._due = int(1.4 * max(self._due, len(self.history.ranges)))
+        return finding.strays
 
-    def _begin(self) -> None:
-        self.history, self._due = History(BeaconMap()), FIRST_TRY
+    def begin(self) -> None:
+        """With a new stretch."""
+        self.history = History(BeaconMap())
+        self._due: int = FIRST_TRY

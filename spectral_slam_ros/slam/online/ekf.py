@@ -6,6 +6,7 @@ import numpy as np
 from scipy.linalg.blas import dger
 
 from spectral_slam_ros.arrays import Array
+from spectral_slam_ros.geometry.vectors import Vector
 from spectral_slam_ros.slam.data.odometry import Increment
 from spectral_slam_ros.slam.data.ranges import Ranges
 from spectral_slam_ros.slam.models.belief import Belief
@@ -33,6 +34,7 @@ class Measurement(NamedTuple):
 class Innovation(NamedTuple):
     value: float  # measured less predicted, in metres
     squared: float  # over its variance: the normalized innovation squared
+    sight: Vector  # from the beacon to the tag, of about unit length
 
 
 class Filter:
@@ -76,9 +78,9 @@ class Filter:
 
         # A vague beacon lies on an arc, not on the tangent: the second-order filter's term.
         curvature = sum(covariance.take(beacon).tolist()) / (reading.range + residual)
-        variance = belief.noise.range**2 + reading.variance + curvature**2 / 2
-        variance += position_variance(model, back, belief.noise) * sharing
-        squared = residual**2 / (predicted + variance)
+        added = curvature**2 / 2 + position_variance(model, back, belief.noise) * sharing
+        squared = residual**2 / (predicted + belief.noise.variance(reading) + added)
+        variance = belief.noise.lumped_variance(reading) + added
         innovation_variance = predicted + variance / RANGE_LOSS.weight(squared)
 
         change, size = cross_covariance * (residual / innovation_variance), len(belief.state)
@@ -93,7 +95,7 @@ class Filter:
             a=covariance.T,
             overwrite_a=True,
         )
-        return Innovation(-residual, squared)
+        return Innovation(-residual, squared, jacobian.state[: belief.dimension])
 
     def _columns_of(self, beacon: int, jacobian: Jacobian) -> tuple[Array, Array]:
         """The covariance's columns for a range's Jacobian, and the beacon's diagonal cells."""

@@ -1,8 +1,9 @@
 """How the innovations have been: by beacon, and whether the robot is lost."""
 
-from collections import defaultdict, deque
+from collections import Counter, defaultdict, deque
 from dataclasses import dataclass
 
+from spectral_slam_ros.slam.data.ranges import Ranges
 from spectral_slam_ros.slam.models.losses import OUTLIER
 from spectral_slam_ros.slam.online.ekf import Innovation
 
@@ -26,22 +27,27 @@ class Health:
         self.beacons: defaultdict[int, BeaconHealth] = defaultdict(BeaconHealth)
         self.agreement = 0  # positive while more than three ranges in four have fitted
         self.lost_since: float | None = None  # when most ranges began to be outliers
-        self._recent: deque[tuple[float, bool]] = deque(maxlen=RECENT)
+        self._recent: deque[tuple[float, int, bool]] = deque(maxlen=RECENT)
 
-    def add(self, time: float, beacon: int, innovation: Innovation | None) -> None:
+    def add(self, reading: Ranges, innovation: Innovation | None, mapped: bool) -> None:
         """Count a range. It has no innovation if the filter could not use it."""
-        health = self.beacons[beacon]
+        health, time = self.beacons[reading.beacon], reading.time
         health.count, health.last_heard = health.count + 1, time
         if innovation is None:
             return
         outlier = innovation.squared > OUTLIER**2
         health.residual += (innovation.value - health.residual) / 10
         health.misfit += (outlier - health.misfit) / 10
+        if not mapped:  # then it is the beacon that is in doubt
+            return
         self.agreement += -3 if outlier else 1
-        self._recent.append((time, outlier))
+        self._recent.append((time, reading.beacon, outlier))
         if outlier or self.lost_since is not None:
-            outliers = [time for time, outlier in self._recent if outlier]
-            if len(outliers) < 0.7 * RECENT:
+            outliers = [time for time, _, outlier in self._recent if outlier]
+            # Two beacons that keep fitting hold the pose, however many others are blocked.
+            fits = Counter(beacon for _, beacon, outlier in self._recent if not outlier)
+            fits.subtract(beacon for _, beacon, outlier in self._recent if outlier)
+            if len(outliers) < 0.7 * RECENT or len(+fits) >= 2:
                 self.lost_since = None
             elif self.lost_since is None:
                 self.lost_since = outliers[0]

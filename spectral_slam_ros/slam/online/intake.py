@@ -13,12 +13,15 @@ from spectral_slam_ros.geometry.vectors import Vector, cos_sin, rotate, wrap
 from spectral_slam_ros.slam.data import log
 from spectral_slam_ros.slam.data.odometry import (
     RECENT_STEPS,
+    REST_SPAN,
     VELOCITY_SPAN,
     Increment,
     interpolation_variance,
     is_reset,
+    is_rest,
 )
 from spectral_slam_ros.slam.data.ranges import Ranges
+from spectral_slam_ros.slam.models.noise import separation
 from spectral_slam_ros.slam.online.ekf import Measurement, Motion
 from spectral_slam_ros.slam.online.history import History
 
@@ -36,11 +39,11 @@ class Pose(NamedTuple):
     position: list[float]
     yaw: float
 
-    def increment_to(self, other: "Pose", velocity: Vector) -> Increment:
+    def increment_to(self, other: "Pose", velocity: Vector, rest: bool = False) -> Increment:
         back = cos_sin(-self.yaw)
         shift = rotate([*map(sub, other.position, self.position)], *back)
         turn, duration = other.yaw - self.yaw, other.time - self.time
-        return Increment.step(shift, turn, duration, rotate(velocity, *back))
+        return Increment.step(shift, turn, duration, rotate(velocity, *back), rest)
 
 
 class Intake:
@@ -57,6 +60,11 @@ class Intake:
         self._durations: deque[float] = deque(maxlen=RECENT_STEPS)
         self._velocity: list[float] = []
         self._swerve = 0.0  # how much the velocity changed at the last step
+        self._recent: deque[Pose] = deque()  # over the last REST_SPAN, with the yaw as it came
+        self._rest = False
+        self._changes: deque[float] = deque(maxlen=100)  # between two ranges to one beacon
+        self._travel = 0.0
+        self._crowds: dict[int, tuple[float, ...]] = {}  # last time, travel, yaw and neighbours
         self._strays: list[float] = []
         self._waiting: list[tuple[float, int, float]] = []
 
@@ -75,7 +83,9 @@ class Intake:
         if name not in self.index and len(self.index) >= log.MAX_BEACONS:
             return self._drop(TOO_MANY)
         beacon = self.index.setdefault(name, len(self.index))
-        if beacon in self.latest and self.latest[beacon][1] == distance:  # stale, even if restamped
+        if change := distance - self.latest.get(beacon, (0, 0))[1]:
+            self._changes.append(change)
+        elif not log.is_quantized(np.array(self._changes)):  # stale, even if restamped
             return self._drop(log.REPEATED_RANGE)
         self.latest[beacon] = time, distance
         heapq.heappush(self._waiting, (float(time), beacon, float(distance)))
@@ -95,6 +105,7 @@ class Intake:
         if last:
             return self._advance(last, now)
         self.reckoned, self._velocity = now, [0.0] * len(now.position)
+        self._recent.append(now)
         return Motion(now.increment_to(now, self._velocity))
 
     def measurements(self, history: History) -> Iterator[Measurement]:
@@ -113,8 +124,18 @@ class Intake:
             variance = interpolation_variance(swerve * since, swerve * age, len(due))
             earlier = history.odometry.at(time - VELOCITY_SPAN)
             velocity = [(p - e) / VELOCITY_SPAN for p, e in zip(position, earlier, strict=False)]
-            back = now.increment_to(Pose(time, position, yaw), velocity)
-            yield Measurement(Ranges(time, beacon, distance, variance), back, len(due))
+            back = now.increment_to(Pose(time, position, yaw), velocity, self._rest)
+            neighbours = self._count_neighbours(beacon, distance)
+            reading = Ranges(time, beacon, distance, variance, neighbours, self._rest)
+            yield Measurement(reading, back, len(due))
+
+    def _count_neighbours(self, beacon: int, distance: float) -> float:
+        """The ranges that share this one's multipath, taking as many to come as have been."""
+        now, _, yaw = self.reckoned
+        then, travel, old_yaw, count = self._crowds.get(beacon, (now, 0.0, yaw, 0.0))
+        count *= math.exp(-separation(self._travel - travel, yaw - old_yaw, now - then, distance))
+        self._crowds[beacon] = now, self._travel, yaw, count + 1
+        return 2 * count + 1
 
     def _in_order(self, time: float, last: float) -> bool:
         strays = self._strays
@@ -138,18 +159,33 @@ class Intake:
             step = last.increment_to(last._replace(time=now.time), self._velocity)
             unseen = float(np.median(self._lengths)) ** 2
             self.resets += 1
+        self._travel += step.distance
         self._lengths.append(length)
         self._durations.append(duration)
 
         _, position, yaw = self.reckoned
         shift = rotate(step.displacement, *cos_sin(yaw))
         position = [*map(add, position, shift)]
+        step = self._held(step, Pose(now.time, position, self._recent[-1].yaw + step.turn))
         self.reckoned = Pose(now.time, position, yaw + step.turn)
         velocity = [part / duration for part in shift]
         change = min(math.dist(velocity, self._velocity), 3 * length / duration)
         # A turn within the step hides a swerve too.
         self._swerve, self._velocity = change + step.distance * abs(step.turn) / duration, velocity
         return Motion(step, unseen)
+
+    def _held(self, step: Increment, end: Pose) -> Increment:
+        """The step, less the gyro's drift if the robot is at rest."""
+        recent = self._recent
+        recent.append(end)
+        while recent[1].time <= end.time - REST_SPAN:
+            recent.popleft()
+        rate = (end.yaw - recent[0].yaw) / (end.time - recent[0].time)
+        self._rest = is_rest(math.dist(end.position, recent[0].position), rate)
+        if not self._rest:
+            return step
+        turn = step.turn - rate * step.duration
+        return Increment.step(step.displacement, turn, step.duration, step.velocity, rest=True)
 
     def _drop(self, cause: str) -> None:
         self.dropped[cause] += 1

@@ -4,10 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from spectral_slam_ros.arrays import Array
 from spectral_slam_ros.errors import NotObservable
 from spectral_slam_ros.geometry.trajectory import Trajectory
+from spectral_slam_ros.geometry.vectors import norm, spread
 from spectral_slam_ros.slam.batch.start import FEWEST_RANGES
 from spectral_slam_ros.slam.data.log import RangeLog
+from spectral_slam_ros.slam.data.odometry import moving_durations
 from spectral_slam_ros.slam.data.ranges import Ranges
 from spectral_slam_ros.slam.init.guess import Guess
 from spectral_slam_ros.slam.init.relocalization import HEADING_DEVIATION, relocalize
@@ -17,6 +20,7 @@ from spectral_slam_ros.slam.models.parameters import Parameters
 from spectral_slam_ros.slam.models.prior import Prior
 from spectral_slam_ros.slam.pipeline import Answer, estimate
 
+PATIENCE = 180.0  # seconds of driving
 RELOCALIZED = "relocalized"
 Outcome = Answer | str  # or why there is none
 
@@ -45,6 +49,7 @@ class Solve(Job):
     trail: Trajectory | None = None
     parameters: Parameters | None = None
     identifies: bool = False  # whether to learn the robot's motion model too
+    afresh: bool = True  # whether the spectral guesses may be tried too
 
     def answer(self, odometry: Trajectory, ranges: Ranges) -> Answer:
         if self.trail is None:
@@ -52,7 +57,12 @@ class Solve(Job):
         else:
             path, parameters = odometry.through(self.trail), self.parameters
             guess = Guess(
-                "the filter", path, anchored=True, parameters=parameters, noise=self.noise
+                "the filter",
+                path,
+                anchored=True,
+                parameters=parameters,
+                noise=self.noise,
+                only=not self.afresh,
             )
             answer = estimate(odometry, ranges, self.prior, guess)
         if self.identifies:
@@ -68,8 +78,17 @@ class Solve(Job):
         answer = estimate(odometry, ranges, self.prior)
         if answer.belief.moved:
             raise NotObservable("the ranges do not fit the known beacons; is this their site?")
-        if answer.belief.pose_covariance[2, 2] > HEADING_DEVIATION**2:
-            raise NotObservable("the heading is still uncertain; drive on")
+        belief, size = answer.belief, ranges.range.mean()
+        x, y, yaw = belief.pose_covariance.diagonal()
+        sharp = belief.beacon_deviations()[belief.placed] < max(2 * belief.noise.total, 0.02 * size)
+        good = sharp.sum() >= 2 and x + y < max(3 * belief.noise.total, 0.03 * size) ** 2
+        # A log that is long already will not get much sharper, so it need only be of use.
+        useful = (
+            moving_durations(odometry).sum() > PATIENCE
+            and x + y < (0.25 * spread(answer.keyframes.positions)) ** 2
+        )
+        if yaw > HEADING_DEVIATION**2 or not (good or useful):
+            raise NotObservable("the pose is still uncertain; drive on, with turns")
         return answer
 
 
@@ -77,8 +96,12 @@ class Solve(Job):
 class Relocalize(Job):
     """Find the robot among the prior's beacons."""
 
+    near: Array | None = None  # its position, if only the heading is in doubt
+
     def answer(self, odometry: Trajectory, ranges: Ranges) -> Answer:
         belief = relocalize(odometry, ranges, self.prior, self.noise)
+        if self.near is not None and norm(belief.position - self.near) > 10 * belief.noise.total:
+            raise NotObservable("the wheels are slipping")
         return Answer(
             odometry.through(belief.pose(odometry.times[-1]))[[0, -1]], belief, RELOCALIZED
         )

@@ -1,12 +1,14 @@
 """Run the tracker over a whole log, with its jobs done inline."""
 
+from collections import Counter
+
 import numpy as np
 
 from spectral_slam_ros.errors import InputError, NotObservable
 from spectral_slam_ros.geometry.vectors import wrap
 from spectral_slam_ros.progress import Tally, quiet
 from spectral_slam_ros.slam.data.beacon_map import BeaconMap
-from spectral_slam_ros.slam.data.log import RangeLog
+from spectral_slam_ros.slam.data.log import UNSPANNED_RANGE, RangeLog
 from spectral_slam_ros.slam.data.settings import SlamSettings
 from spectral_slam_ros.slam.data.solution import Solution
 from spectral_slam_ros.slam.online.tracker import Tracker
@@ -35,7 +37,7 @@ def track(
     log.require_any_of(tracker.known.beacons)
     poses = np.empty((count, 3))
     covariances = np.empty((count, 3, 3))
-    first = count
+    fixed = np.zeros(count, bool)
     heard = np.append(0, np.searchsorted(log.range_times, log.odometry_times, side="right"))
     for row in range(count):
         for index in range(heard.item(row), heard.item(row + 1)):
@@ -43,7 +45,7 @@ def track(
             tracker.add_range(log.range_times.item(index), name, log.ranges.item(index))
         tracker.add_odometry(log.odometry_times.item(row), *log.odometry[row].tolist())
         if belief := tracker.belief:
-            first = min(first, row)
+            fixed[row] = True
             poses[row] = *belief.position, wrap(belief.yaw)
             covariances[row] = tracker.pose_covariance()
         if job := tracker.job():
@@ -54,7 +56,9 @@ def track(
         tracker.audit.adopt(last())
     if tracker.audit.verdict:
         raise NotObservable(tracker.audit.verdict)
-    if first == count:
+    if not fixed.any():
         raise NotObservable(tracker.waiting_for.removeprefix(NotObservable.PREFIX))
-    times, beacon_map = log.odometry_times[first:], tracker.beacon_map()
-    return Solution(times, poses[first:], beacon_map, "filter", covariances[first:])
+    tracker.dropped[UNSPANNED_RANGE] += len(log.ranges) - heard.item(-1)
+    dropped = dict(tracker.dropped + Counter(log.dropped))
+    times, beacon_map = log.odometry_times[fixed], tracker.beacon_map()
+    return Solution(times, poses[fixed], beacon_map, "filter", covariances[fixed], dropped)

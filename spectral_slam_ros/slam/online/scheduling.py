@@ -10,7 +10,8 @@ SETTLED = 600  # ranges that show the noise levels well
 
 
 class Task(Enum):
-    SOLVE = auto()
+    SOLVE = auto()  # from the filter's estimate, and from the spectral guesses if that fits ill
+    REFINE = auto()  # from the filter's estimate alone
     RELOCALIZE = auto()
 
 
@@ -18,35 +19,49 @@ class Schedule:
     def __init__(self, localize: bool) -> None:
         self._localize = localize
         self._fresh, self._interval = 0, 16  # ranges since the last job, and until the next
-        self._failures = 0
+        self._since_solve = self._failures = 0
         self._requested = False
         # Ranges that a solve could use to place, settle or move their beacon: since the last
         # job, and in all.
         self._pending: Counter[int] = Counter()
         self._unsettled: Counter[int] = Counter()
 
-    def count(self, beacon: int, unsettled: bool) -> None:
+    def count(self, beacon: int, placed: bool, unsettled: bool) -> None:
         """A range has joined the history."""
         self._fresh += 1
         if unsettled and not self._localize:
             self._pending[beacon] += 1
             self._unsettled[beacon] += 1
             # A beacon that never settles asks ever more rarely.
-            self._requested |= self._pending[beacon] >= max(6, self._unsettled[beacon] // 5)
+            asks = self._pending[beacon] >= max(6, self._unsettled[beacon] // 5)
+            self._requested |= asks and (not placed or self._fresh >= self._interval // 5)
 
     def request_solve(self) -> None:
-        self._requested = True
+        self._requested = not self._localize
 
-    def due(self, fixed: bool, searching: bool, history_full: bool) -> Task | None:
+    def due(self, fixed: bool, searching: bool, slipping: bool, history_full: bool) -> Task | None:
         """The task to start now, if any. `searching` is for a robot that is not found in a map."""
+        if slipping and not searching and not history_full:
+            return None
         urgent = (searching or (fixed and self._requested)) and self._fresh >= 4
         if not (urgent or self._fresh >= self._interval or history_full):
             return None
+        self._since_solve += self._fresh
         self._fresh, self._requested = 0, False
         self._pending.clear()
         # A solve can find the robot by new or moved beacons, but slowly: exponential back-off.
-        solves_turn = self._failures >= 8 and self._failures.bit_count() == 1 and not self._localize
-        return Task.RELOCALIZE if searching and not solves_turn else Task.SOLVE
+        solves_turn = (
+            self._failures >= 8
+            and self._failures.bit_count() == 1
+            and not self._localize
+            and not slipping
+        )
+        if searching and not solves_turn:
+            return Task.RELOCALIZE
+        if fixed and not searching and self._since_solve < self._interval:
+            return Task.REFINE
+        self._since_solve = 0
+        return Task.SOLVE
 
     def finished(self, succeeded: bool, fixed: bool, ranges: int, knows_noise: bool) -> None:
         """A task has ended, with so many ranges in the history."""

@@ -5,13 +5,14 @@ filtering, then restarts the filter from the result and replays what arrived mea
 """
 
 from collections import Counter
+from dataclasses import asdict, replace
 
 import numpy as np
 
 from spectral_slam_ros.arrays import Array
 from spectral_slam_ros.geometry.trajectory import Trajectory
 from spectral_slam_ros.geometry.transform import Transform
-from spectral_slam_ros.geometry.vectors import norm, spread, wrap
+from spectral_slam_ros.geometry.vectors import spread
 from spectral_slam_ros.slam.data.beacon_map import BeaconMap
 from spectral_slam_ros.slam.data.settings import SlamSettings
 from spectral_slam_ros.slam.lifted.ekf import LiftedFilter
@@ -26,6 +27,7 @@ from spectral_slam_ros.slam.online.history import History
 from spectral_slam_ros.slam.online.intake import Intake
 from spectral_slam_ros.slam.online.jobs import RELOCALIZED, Job, Outcome, Relocalize, Solve
 from spectral_slam_ros.slam.online.scheduling import SETTLED, Schedule, Task
+from spectral_slam_ros.slam.online.slip import REVIEW, SlipDetector
 from spectral_slam_ros.slam.pipeline import Answer
 
 NOT_IN_MAP = "beacon is not in the map"
@@ -54,6 +56,8 @@ class Tracker:
         """Start again from the map that was given. A job that is still out will be ignored."""
         self.intake = Intake(self.known.beacons, self.dropped)
         self.history, self.health = History(self.known), Health()
+        self.slip = SlipDetector()
+        self.strays: dict[str, float] = {}  # known beacons that are out of place, and since when
         self.audit, self._auditing = Audit(self.known, self.settings), False
         self.waiting_for = "too few ranges so far"  # why there is no fix, or no new solution
         self.solutions = 0
@@ -68,7 +72,7 @@ class Tracker:
 
     @property
     def lost(self) -> bool:
-        return self.health.lost_since is not None
+        return self.slip.kidnapped or self.health.lost_since is not None
 
     @property
     def correction(self) -> Transform | None:
@@ -83,26 +87,33 @@ class Tracker:
     @property
     def confirms_known_map(self) -> bool:
         """Whether the run has borne out the map that it started from."""
-        moved = self.belief.moved.keys() & self.known.beacons.keys() if self.belief else ()
+        moved = {
+            *self.strays,
+            *(self.belief.moved if self.belief else ()),
+        } & self.known.beacons.keys()
         steady = self.health.agreement > 100 and not self.lost
         return steady and not self.audit.objections and 3 * len(moved) < len(self.known.beacons)
 
     def pose_covariance(self) -> Array:
         """Of x, y and yaw, once there is a fix. A lost robot could be anywhere on the site."""
         assert self.belief
-        if not self.lost and not self.audit.verdict:
+        if not (self.lost or self.slip.alarmed or self.audit.doubts):
             return self.belief.pose_covariance
         site = spread(self.belief.parameters[BEACONS][:, self.belief.placed]) ** 2
         return self.belief.pose_covariance + np.diag([site, site, np.pi**2 / 3])
 
     def beacon_map(self) -> BeaconMap:
-        return self.known if self.localize or self.belief is None else self.belief.beacon_map()
+        if self.localize or self.belief is None:
+            found = self.known.without(self.strays)
+        else:
+            found = self.belief.beacon_map()
+        return replace(found, moved={**self.strays, **found.moved}) if self.strays else found
 
     def add_range(self, time: float, beacon: str, distance: float) -> None:
         if self.localize and beacon not in self.known.beacons:
             self.dropped[NOT_IN_MAP] += 1
         else:
-            self.intake.add_range(time, beacon, distance)
+            self.intake.add_range(time - self.settings.range_delay, beacon, distance)
 
     def add_odometry(self, time: float, x: float, y: float, yaw: float) -> bool:
         """Advance to an odometry message. Returns whether it was usable."""
@@ -114,7 +125,10 @@ class Tracker:
         self.history.odometry.append(time, *position, heading)
         if self.audit.open:
             self.audit.history.odometry.append(time, *position, heading)
-        self._filter_in(motion)
+        slipping = self.belief and self.slip.since is not None
+        self._filter_in(
+            self.slip.distrusted(motion, self.belief) if self.belief and slipping else motion
+        )
         for measurement in self.intake.measurements(self.history):
             self._measure(measurement)
         if belief := self.belief:
@@ -129,17 +143,22 @@ class Tracker:
             self._auditing = True
             return job
         fixed = self.belief is not None
-        searching = self.lost if fixed else self.localize or len(self.known.beacons) >= 3
-        if not (task := self._schedule.due(fixed, searching, self.history.full)):
+        in_a_map = self.localize or len(self.history.prior_map.beacons) >= 3
+        searching = self._astray_since() is not None if fixed else in_a_map
+        if not (
+            task := self._schedule.due(
+                fixed, searching, self.slip.since is not None and not self.lost, self.history.full
+            )
+        ):
             return None
         self._backlog = []
-        return self._solve() if task is Task.SOLVE else self._relocalize()
+        return self._relocalize() if task is Task.RELOCALIZE else self._solve(task is Task.SOLVE)
 
     def adopt(self, outcome: Outcome) -> None:
         """Take the result of the job that is out."""
         if self._auditing:
             self._auditing = False
-            return self.audit.adopt(outcome)
+            return self._let_go(self.audit.adopt(outcome))
         backlog, self._backlog = self._backlog, None
         if backlog is None:
             return
@@ -156,11 +175,15 @@ class Tracker:
 
     def _measure(self, measurement: Measurement) -> None:
         reading, belief = measurement.reading, self.belief
-        self.health.add(reading.time, reading.beacon, self._filter_in(measurement))
+        innovation = self._filter_in(measurement)
+        mapped = belief is not None and belief.is_mapped(reading.beacon)
+        self.health.add(reading, innovation, mapped)
+        if innovation and mapped:
+            self.slip.add(reading, innovation, self.health.lost_since)
         if self.history.add_range(reading):
-            mapped = belief is not None and belief.is_mapped(reading.beacon)
             disagrees = self.health.beacons[reading.beacon].disagrees
-            self._schedule.count(reading.beacon, unsettled=disagrees or not mapped)
+            placed = belief is not None and belief.is_placed(reading.beacon)
+            self._schedule.count(reading.beacon, placed, unsettled=disagrees or not mapped)
         if self.audit.open and self.audit.history.spans(reading.time):
             self.audit.history.add_range(reading)
 
@@ -175,26 +198,51 @@ class Tracker:
             return self._filter.update(event)
         return None
 
+    def _astray_since(self) -> float | None:
+        """A slip that goes on may be a wrong heading, which only relocalizing mends."""
+        slip = self.slip.since or self.health.lost_since
+        return (
+            slip if slip and (self.lost or self.intake.reckoned.time > slip + 2 * REVIEW) else None
+        )
+
+    def _let_go(self, strays: tuple[str, ...]) -> None:
+        """Beacons that are out of place have bent the belief, so start afresh without them."""
+        if strays:
+            self.strays |= dict.fromkeys(strays, self.history.odometry.times[0])
+            self.history.prior_map = self.known.without(self.strays)
+            self.history.trail.keep(np.inf)
+            self._filter, self.health, self.slip = None, Health(), SlipDetector()
+
     def _relocalize(self) -> Job:
         history, belief, beacon_map = self.history, self.belief, self.beacon_map()
-        prior = Prior.of(self.intake.ids, beacon_map, self.settings)
+        prior = Prior.of(self.intake.ids, beacon_map, self.settings, self.intake.reckoned.time)
         if belief:
             prior.mean[GYRO_BIAS] = belief.parameters[GYRO_BIAS]
-        since = max(self.health.lost_since or -np.inf, history.since_latest(2000))
+        since = max(self._astray_since() or -np.inf, history.since_latest(2000))
         log = history.log(self.intake.ids, since)
-        return Relocalize(log, prior, belief.noise if belief else beacon_map.noise)
+        near = belief.position.copy() if belief and not self.lost else None
+        return Relocalize(log, prior, belief.noise if belief else beacon_map.noise, near)
 
-    def _solve(self) -> Job:
+    def _solve(self, afresh: bool) -> Job:
         history, belief, ids = self.history, self.belief, self.intake.ids
-        log, prior = history.log(ids), Prior.of(ids, history.prior_map, self.settings)
+        log, prior = (
+            history.log(ids),
+            Prior.of(ids, history.prior_map, self.settings, self.intake.reckoned.time),
+        )
         identifies = self.settings.filter == "learned"
         if belief is None or len(history.trail) < 2:
             return Solve(log, prior, None, identifies=identifies)
-        parameters = belief.parameters.within(prior.mean)
-        return Solve(log, prior, belief.noise, history.trail.trajectory(), parameters, identifies)
+        prior, parameters = prior.following(belief.prior), belief.parameters
+        if history.prior_map.noise and len(history.ranges) < SETTLED:  # too few to learn from
+            prior = replace(prior, given_noise=asdict(history.prior_map.noise) | prior.given_noise)
+        return Solve(
+            log, prior, belief.noise, history.trail.trajectory(), parameters, identifies, afresh
+        )
 
     def _restart(self, answer: Answer, backlog: list[Motion | Measurement]) -> None:
         before, belief, keyframes = self.belief, answer.belief, answer.keyframes
+        if before and answer.method == RELOCALIZED:
+            belief = before.relocated(belief)
         kind = Filter if self.settings.filter == "joint" else LiftedFilter
         self._filter = kind(belief)
         for event in backlog:
@@ -204,27 +252,13 @@ class Tracker:
             belief.move(correction.inverse())  # so that the first fix does not make the pose jump
             self._filter, keyframes = kind(belief), keyframes.moved(correction.inverse())
         if answer.method == RELOCALIZED and before:
-            self._rejoin(before, belief, keyframes.times[0])
+            if self.lost:
+                self.audit.begin()
+            self._schedule.request_solve()
             trail = self.history.trail.trajectory()
             keyframes = Trajectory.joined([trail[trail.times < keyframes.times[0]], keyframes])
         self.history.trail.assign(keyframes)
         self.health.found()
+        if answer.method == RELOCALIZED:
+            self.slip = SlipDetector()
         self.solutions, self.waiting_for = self.solutions + 1, ""
-
-    def _rejoin(self, before: Belief, after: Belief, since: float) -> None:
-        """The odometry does not tie the log before a kidnapping to the log after it."""
-        history = self.history
-        settled = history.prior_map.beacons or len(history.ranges) > SETTLED
-        if self.localize or (settled and not _could_drift(before, after)):
-            history.prior_map = self.known if self.localize else before.beacon_map()
-            history.forget_before(since)
-        else:
-            self._schedule.request_solve()
-
-
-def _could_drift(before: Belief, after: Belief) -> bool:
-    """Whether the filter's own uncertainty explains how far from it the robot was found."""
-    apart = max(norm(after.position - before.position) - 5 * before.noise.range, 0)
-    turned = wrap(after.yaw - before.yaw)
-    variances = before.pose_covariance.diagonal() + after.pose_covariance.diagonal()
-    return bool(apart**2 / variances[:2].sum() + turned**2 / variances[2] < 36)

@@ -11,84 +11,125 @@ from functools import partial
 import numpy as np
 
 from spectral_slam_ros.arrays import Array
-from spectral_slam_ros.geometry.vectors import norm
+from spectral_slam_ros.errors import NotObservable
+from spectral_slam_ros.memo import memoized
 from spectral_slam_ros.slam.batch.dispersion import dispersion
+from spectral_slam_ros.slam.batch.estimate import Estimate
 from spectral_slam_ros.slam.batch.gauss_newton import Fit, optimize
 from spectral_slam_ros.slam.batch.linearization import Linearization
 from spectral_slam_ros.slam.models.evidence import MARGIN
-from spectral_slam_ros.slam.models.parameters import Parameters, Term
+from spectral_slam_ros.slam.models.noise import Noise
+from spectral_slam_ros.slam.models.odometry import HEADING_LAG
+from spectral_slam_ros.slam.models.parameters import Term
 from spectral_slam_ros.slam.models.prior import Prior
-from spectral_slam_ros.slam.models.range import RANGE_DELAY
+from spectral_slam_ros.slam.models.range import LEVER_ARM, OFFSETS, RANGE_DELAY
 from spectral_slam_ros.slam.selection.select import Proposal
 
-WIDTHS = (1.5, 5.0)  # prior deviations to try, in those that change a range by its noise
+WIDTHS = np.array([1, 1 / 4, 1 / 16])  # prior deviations to try, as shares of a term's largest
+PRIOR_ODDS = 1 / 3  # that a robot has any one of them
+LONGEST_PERIOD = 0.15  # seconds; slower odometry is thinned from a faster integration
+
+
+class Candidates:
+    """The optional terms that a fit has left fixed, and the evidence for freeing them."""
+
+    def __init__(self, fit: Fit) -> None:
+        estimate = fit.estimate
+        self.prior = everything = estimate.prior
+        self.terms = [
+            term for term in estimate.parameters.layout.terms if self.prior.is_dormant(term)
+        ]
+        for term in self.terms:
+            everything = everything.freeing(term, term.largest)
+        self.linear = linear = Linearization(estimate.under(everything), fit.noise)
+        # The correlation that is left once every term has taken its share of the residuals.
+        border = linear.marginal.border_step
+        left = linear.range_residuals(linear.system.band_step(border), border)
+        self._discount = dispersion(estimate, fit.noise, left) / linear.redundancy
+        self.gains = self.gains_over(self.prior, self.terms)
+
+    def gains_over(self, prior: Prior, terms: list[Term]) -> dict[Term, Array]:
+        """The log Bayes factor of freeing each term, for each of the `WIDTHS`."""
+
+        def log_evidence(prior: Prior) -> float:
+            return self.linear.marginal_under(prior).log_evidence / self._discount
+
+        base = log_evidence(prior)
+        return {
+            term: np.array(
+                [log_evidence(prior.freeing(term, size)) for size in term.largest * WIDTHS]
+            )
+            - base
+            for term in terms
+        }
+
+    def forward_selection(self, margin: float) -> list[Prior]:
+        """The priors that freeing one best term after another leads through."""
+        prior, gains, steps = self.prior, self.gains, []
+        while (
+            gains and gains[best := max(gains, key=lambda term: gains[term].max())].max() > margin
+        ):
+            prior = prior.freeing(best, best.largest * WIDTHS[np.argmax(gains[best])])
+            steps.append(prior)
+            gains = self.gains_over(prior, [term for term in gains if term != best])
+        return steps
+
+    def likely(self) -> Prior:
+        """With the terms freed that are more likely present than not, for a filter to follow."""
+        prior = [self.prior, *self.forward_selection(1.0)][-1]
+        return prior.freeing(RANGE_DELAY, 0) if self.shared_delay(prior) else prior
+
+    def shared_delay(self, prior: Prior) -> float:
+        """The delay that a prior would newly find, if it may as well be the odometry's; else 0.
+
+        A base that integrates each speed over the period after it runs one period early, which
+        looks just like late ranges.
+        """
+        if prior.is_dormant(RANGE_DELAY) or not self.prior.is_dormant(RANGE_DELAY):
+            return 0.0
+        linear, estimate = self.linear, self.linear.estimate
+        step = linear.all_parameters(linear.marginal_under(prior).border_step)
+        delay = (estimate.parameters.values + step)[estimate.parameters.layout[RANGE_DELAY].start]
+        period = min(np.median(np.diff(estimate.problem.odometry.times)), LONGEST_PERIOD)
+        return float(delay) if 0 < delay < 1.5 * period else 0.0
+
+    def averaged(self) -> Prior:
+        """Each term with its expected prior variance, so that what is undecided stays uncertain."""
+        prior = self.prior
+        for term, gains in self.gains.items():
+            odds = np.exp(gains - max(gains.max(), 0)) * PRIOR_ODDS / len(gains)
+            chances = odds / (odds.sum() + np.exp(-max(gains.max(), 0)))
+            deviation = term.largest * np.sqrt(chances @ WIDTHS**2)
+            if term == OFFSETS:  # part of a beacon's multipath is the same all over the site
+                deviation = np.hypot(deviation, self.linear.noise.multipath)
+            prior = prior.freeing(term, deviation + 1e-9 * term.largest)
+        return prior
+
+
+candidates_of = memoized(Candidates)
 
 
 def freed_terms(fit: Fit) -> Iterator[Proposal]:
-    """The terms that forward selection picks, as one proposal."""
-    estimate, candidates = fit.estimate, _fixed_terms(fit)
-    everything = prior = estimate.prior
-    for term, (where, unit) in candidates.items():
-        everything = everything.with_variance(term, unit**2, where)
-    if not candidates:
-        return
-    wide = Linearization(estimate.under(everything), fit.noise)
-    discount = _dispersion_under(wide, everything)
-
-    base = reached = wide.marginal_under(prior).log_evidence
-    slight_delay = 0.0
-    while candidates:
-        trials = [
-            (term, prior.with_variance(term, (unit * width) ** 2, where))
-            for term, (where, unit) in candidates.items()
-            for width in WIDTHS
-        ]
-        evidences = [wide.marginal_under(trial).log_evidence for _, trial in trials]
-        if max(evidences) - reached < MARGIN * discount:
-            break
-        (term, prior), reached = trials[int(np.argmax(evidences))], max(evidences)
-        del candidates[term]
-        if term is RANGE_DELAY and _is_slight(wide, prior):
-            slight_delay = reached - base
-    if slight_delay:
-        prior, reached = prior.with_variance(RANGE_DELAY, 0), reached - slight_delay
-    refit = partial(optimize, replace(estimate, prior=prior), fit.noise)
-    yield Proposal(refit, at_most=(reached - base) / discount)
+    """The terms that forward selection picks; failing that, all but the last, and so on."""
+    candidates = candidates_of(fit)
+    for prior in reversed(candidates.forward_selection(MARGIN)):
+        if delay := candidates.shared_delay(prior):  # each clock gets half of the blame
+            prior = prior.fixing(RANGE_DELAY, delay / 2)
+        if candidates.prior.is_dormant(LEVER_ARM) and not prior.is_dormant(LEVER_ARM):
+            prior = prior.fixing(HEADING_LAG, 0)  # at a steady speed, the two are one
+        start = replace(
+            fit.estimate, parameters=prior.imposed_on(fit.estimate.parameters), prior=prior
+        )
+        yield Proposal(partial(_refit, start, fit.noise))
 
 
-def _is_slight(linear: Linearization, prior: Prior) -> bool:
-    """Whether the delay moves the robot by less than the range noise.
-
-    Odometry that is stamped a step early looks the same as a late range, so a slight delay may be
-    either's. It still has to compete with the lever arm, which would otherwise pass for it.
-    """
-    estimate, step = (
-        linear.estimate,
-        linear.all_parameters(linear.marginal_under(prior).border_step),
-    )
-    delay = Parameters(estimate.parameters.layout, step).scalar(RANGE_DELAY)
-    speeds = norm(estimate.problem.attachments[1].velocity)
-    return bool(abs(delay) * np.sqrt(np.mean(speeds**2)) < linear.noise.range)
-
-
-def _fixed_terms(fit: Fit) -> dict[Term, tuple[Array, float]]:
-    """The optional terms that are still fixed: which of their entries, and their natural unit."""
-    estimate, prior = fit.estimate, fit.estimate.prior
-    # A motion term's unit is set by the increments; any other's by the ranges.
-    fixed = {}
-    turn, variances = estimate.motion[-1], estimate.motion_variances(fit.noise).sum(axis=0)
-    for rows, deviation in ((estimate.ranges, fit.noise.range), (turn, np.sqrt(variances[:, -1]))):
-        for term, derivatives in rows.jacobian.parameters:
-            where = prior.optional[term] & (prior.variance[term] == 0)
-            where &= estimate.problem.heard if term.per_beacon else True
-            if where.any():
-                sensitivity = np.mean(sum(abs(part) for part in derivatives) / deviation)
-                fixed[term] = where, 1 / max(float(sensitivity), 1e-12)
-    return fixed
-
-
-def _dispersion_under(linear: Linearization, prior: Prior) -> float:
-    """What is left once the freed terms have taken their share of the residuals."""
-    border, estimate = linear.marginal_under(prior).border_step, linear.estimate
-    after = estimate.stepped(linear.system.band_step(border), linear.all_parameters(border))
-    return dispersion(after, linear.noise, after.ranges.residual)
+def _refit(start: Estimate, noise: Noise) -> Fit:
+    """A term that outgrows any real robot is an error of the site in disguise."""
+    fit = optimize(start, noise)
+    change = abs(fit.estimate.parameters.values - start.prior.mean.values)
+    largest = start.parameters.layout.filled("largest").values
+    if (change > 3 * largest)[
+        start.prior.optional.values & np.isinf(start.parameters.layout.lowest)
+    ].any():
+        raise NotObservable("the calibration is implausible")
+    return fit

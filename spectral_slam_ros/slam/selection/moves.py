@@ -12,7 +12,7 @@ from spectral_slam_ros.linalg import small
 from spectral_slam_ros.linalg.runs import Runs
 from spectral_slam_ros.slam.batch.gauss_newton import Fit
 from spectral_slam_ros.slam.batch.problem import Problem
-from spectral_slam_ros.slam.init.multilateration import multilaterate
+from spectral_slam_ros.slam.init.multilateration import NLOS_SKEW, multilaterate
 from spectral_slam_ros.slam.models.evidence import MARGIN
 from spectral_slam_ros.slam.models.losses import OUTLIER, RANGE_LOSS
 from spectral_slam_ros.slam.models.prior import Prior
@@ -37,21 +37,23 @@ def _change_points(fit: Fit) -> Iterator[tuple[float, Array, Array]]:
     This is a score test for a shift of the beacon at every time (Andrews, 1993).
     """
     estimate, ranges = fit.estimate, fit.estimate.problem.ranges
-    errors = estimate.ranges.residual / np.sqrt(fit.noise.range**2 + ranges.variance)
+    errors = estimate.ranges.residual / np.sqrt(fit.noise.variance(ranges))
     errors = np.clip(errors, -2 * OUTLIER, 2 * OUTLIER)
     sights = np.array(dict(estimate.ranges.jacobian.parameters)[BEACONS])
     order, typical = ranges.beacon_order(), float(np.mean(errors**2))
     for beacon, run in Runs(ranges.beacon[order]):
-        own, known = order[run], estimate.prior.known[beacon]
+        own = order[run]
         times, error = ranges.time[own], errors[own]
         if np.cumsum(error[::-1] ** 2 - 2 * typical).max() < 4 * MARGIN * typical and (
             np.cumsum(error**2 - 2 * typical).max() < 4 * MARGIN * typical
         ):
             continue
         gains = _explained(sights[:, own[::-1]], error[::-1])[::-1]
-        if not known:  # then the earlier ranges, too, had pulled it from its place
+        # Among few anchors, which of them was out of place all along is for `survey` to say.
+        from_start = estimate.prior.known[beacon] and estimate.anchors.shape[1] >= 6
+        if not from_start:  # then one place would do, if both parts agreed on it
             gains = gains + _explained(sights[:, own], error) - gains[0]
-        gains *= (times < times[-1] - MOVED_FOR) & (known | (times > times[0] + MOVED_FOR))
+        gains *= (times < times[-1] - MOVED_FOR) & (from_start | (times > times[0] + MOVED_FOR))
         if (gain := gains.max() / 2 / typical) > MARGIN:
             yield gain, own[: np.argmax(gains)], own[np.argmax(gains) :]
 
@@ -71,17 +73,21 @@ def _explanation(fit: Fit, before: Array, after: Array) -> tuple[Problem, Prior]
     if former is None or estimate.prior.known[beacon]:
         former = estimate.parameters[BEACONS][:, beacon]
     present, as_moved = _placed(fit, after)
-    as_blocked = _residuals(fit, after, former)
+    as_blocked, limit = _residuals(fit, after, former), OUTLIER * noise.total
+    # If one place has a share of the other side's ranges, and the rest read long, that is a wall.
+    for others in (as_blocked, _residuals(fit, before, present)):
+        if len(others) and np.mean(others > limit) < 0.05 and np.mean(abs(others) < limit) > 0.2:
+            return None
     excess = -np.median(as_blocked)
     costs = [
-        RANGE_LOSS.cost((r / noise.range) ** 2).sum() / 2 for r in (as_moved, as_blocked + excess)
+        RANGE_LOSS.cost((r / noise.total) ** 2).sum() / 2 for r in (as_moved, as_blocked + excess)
     ]
-    if excess > OUTLIER * noise.range and costs[0] > costs[1] - MARGIN:
+    if excess > limit and costs[0] > costs[1] - MARGIN:
         return blocking(fit, [after]), estimate.prior
     fits = (
-        np.median(abs(as_moved)) < 1.5 * np.median(abs(estimate.ranges.residual)) + noise.range / 4
+        np.median(abs(as_moved)) < 1.5 * np.median(abs(estimate.ranges.residual)) + noise.total / 4
     )
-    if not fits or norm(present - former) < OUTLIER * noise.range:
+    if not fits or norm(present - former) < limit:
         return None
     moved = problem.moved | {beacon: float(problem.ranges.time[after[0]])}
     later = replace(problem.setting_aside(before, earlier, -2 * MARGIN), moved=moved)
@@ -93,8 +99,8 @@ def _explanation(fit: Fit, before: Array, after: Array) -> tuple[Problem, Prior]
 def _placed(fit: Fit, own: Array) -> tuple[Array, Array]:
     """Where some ranges to one beacon put it, and their residuals then."""
     tags, lengths = _seen_from(fit, own)
-    variance = fit.noise.range**2 + fit.estimate.problem.ranges.variance[own]
-    place = multilaterate(Runs(np.zeros(len(own))), tags, lengths, variance).best[:, 0]
+    variance = fit.noise.total**2 + fit.estimate.problem.ranges.variance[own]
+    place = multilaterate(Runs(np.zeros(len(own))), tags, lengths, variance, NLOS_SKEW).best[:, 0]
     return place, _residuals(fit, own, place)
 
 
@@ -105,5 +111,5 @@ def _residuals(fit: Fit, own: Array, place: Array) -> Array:
 
 def _seen_from(fit: Fit, own: Array) -> tuple[Array, Array]:
     estimate, ranges = fit.estimate, fit.estimate.problem.ranges[own]
-    tags = estimate.tags(*estimate.problem.attach(ranges))
+    tags = estimate.tags(ranges, *estimate.problem.attach(ranges))
     return tags, distances(estimate.parameters, ranges.beacon, ranges.range)

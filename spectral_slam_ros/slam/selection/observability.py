@@ -9,7 +9,7 @@ from spectral_slam_ros.slam.batch.gauss_newton import Fit
 from spectral_slam_ros.slam.batch.start import FEWEST_RANGES, TOO_STILL
 from spectral_slam_ros.slam.data.ranges import Ranges
 from spectral_slam_ros.slam.init.spectral import Initializer
-from spectral_slam_ros.slam.models.losses import MOTION_LOSS, OUTLIER
+from spectral_slam_ros.slam.models.losses import OUTLIER, SLIP
 from spectral_slam_ros.slam.models.odometry import WHEEL_SCALE
 from spectral_slam_ros.slam.models.prior import Prior
 from spectral_slam_ros.slam.models.range import RANGE_SCALE
@@ -21,16 +21,6 @@ WORST_SCALE = 1.4
 def require_data(odometry: Trajectory, ranges: Ranges) -> None:
     if odometry.travel[-1] == 0:
         raise NotObservable(TOO_STILL)
-    order = ranges.beacon_order()
-    same = np.diff(ranges.beacon[order]) == 0
-    change = np.diff(ranges.range[order])[same]
-    travel = np.diff(odometry.travel_at(ranges.time)[order])[same]
-    # Noise changes its sign from one reading to the next. Motion does not.
-    is_motion = len(change) > 50 and np.mean(change[1:] * change[:-1] > 0) > 0.55
-    if is_motion and np.median(abs(change)) > 5 * np.median(travel):
-        raise NotObservable(
-            "the ranges change far faster than the odometry moves; check their units"
-        )
     if (np.bincount(ranges.beacon) >= FEWEST_RANGES).sum() < 2:
         raise NotObservable(f"it takes two beacons with {FEWEST_RANGES} ranges each; drive on")
 
@@ -52,12 +42,12 @@ def explains_all(fit: Fit, local: Initializer) -> bool:
     outlier = errors[estimate.problem.ranges.beacon_order()] > OUTLIER**2
     # Three in a row from one beacon are a blocked or moved beacon, or a stretch gone wrong.
     in_a_row = (outlier[:-2] & outlier[1:-1] & outlier[2:]).mean() - 2 * outlier.mean() ** 3
-    plausible = local.ranges.plausible.sum() - len(estimate.problem.set_aside)
+    plausible = local.ranges.plausible.sum() - sum(map(len, estimate.problem.set_aside))
     return bool(
-        noise.range < 1.15 * local.noise
+        noise.total < 1.15 * local.noise
         and (errors < (OUTLIER + 1) ** 2).sum() > 0.95 * plausible
         and in_a_row <= 0.001
-        and (estimate.motion_errors(noise) > MOTION_LOSS.scale).mean() < 1e-4
+        and (estimate.motion_errors(noise) > 1.5 * SLIP).mean() < 1e-4
     )
 
 
@@ -69,9 +59,10 @@ def require_agreement(fit: Fit, local: Initializer) -> None:
                 f"no map fits without scaling a sensor by {scale:.2f}; "
                 "check the units and any survey, and drive a loop"
             )
-    if fit.noise.range > 4 * local.roughness + 0.01 * fit.estimate.problem.typical_range:
+    excess = np.array([fit.noise.range, fit.noise.total]) - 4 * local.roughness
+    if (excess > np.array([0.02, 0.05]) * fit.estimate.problem.typical_range).any():
         raise NotObservable(
-            f"no map fits: the best misses the ranges by {fit.noise.range:.3g} m, though their "
+            f"no map fits: the best misses the ranges by {fit.noise.total:.3g} m, though their "
             f"noise is {local.roughness:.3g} m; check the units, the clocks, the beacon ids "
             "and any survey"
         )

@@ -7,6 +7,7 @@ import numpy as np
 
 from spectral_slam_ros.arrays import Array
 from spectral_slam_ros.geometry.vectors import norm
+from spectral_slam_ros.memo import memoized
 from spectral_slam_ros.slam.batch.gauss_newton import Fit, optimize
 from spectral_slam_ros.slam.batch.start import BeaconFixes, with_beacons
 from spectral_slam_ros.slam.models.losses import OUTLIER
@@ -17,16 +18,17 @@ PATH_GIVES = 8.0  # at most, by what factor bending the path cuts the cost of a 
 ONE_LINE = "heard along one line, so it could be on either side; make a turn within its reach"
 
 
+@memoized
 def beacon_fixes(fit: Fit) -> BeaconFixes:
     return BeaconFixes.along(fit.estimate, fit.noise)
 
 
 def better_places(fit: Fit) -> Iterator[Proposal]:
     """All at once: the beacons that fit better elsewhere, and those that can now be placed."""
-    estimate, fixes = fit.estimate, fit.derived(beacon_fixes)
+    estimate, fixes = fit.estimate, beacon_fixes(fit)
     beacons, found = fixes.runs.keys, fixes.found
     present = estimate.parameters[BEACONS][:, beacons]
-    better = _is_elsewhere(fit, found.best) & (found.cost < fixes.cost(present) - 5)
+    better = _is_elsewhere(fit, found.best) & (fixes.cost(found.best) < fixes.cost(present) - 5)
     move = (
         fixes.usable & (better | ~estimate.problem.heard[beacons]) & ~estimate.prior.known[beacons]
     )
@@ -36,13 +38,13 @@ def better_places(fit: Fit) -> Iterator[Proposal]:
 
 def flips(fit: Fit) -> Iterator[Proposal]:
     """Each beacon's mirror image across the line that it was heard from."""
-    estimate, fixes = fit.estimate, fit.derived(beacon_fixes)
+    estimate, fixes = fit.estimate, beacon_fixes(fit)
     beacons, found = fixes.runs.keys, fixes.found
     present = estimate.parameters[BEACONS][:, beacons]
     rival = np.where(
         norm(found.best - present) > norm(found.mirrored - present), found.best, found.mirrored
     )
-    gains = (fixes.cost(present) - fixes.cost(rival)) / 2 / fit.derived(fit_dispersion)
+    gains = (fixes.cost(present) - fixes.cost(rival)) / 2 / fit_dispersion(fit)
     open_to_doubt = estimate.problem.heard[beacons] & ~estimate.prior.known[beacons]
     for k in np.flatnonzero(open_to_doubt & _is_elsewhere(fit, rival)).tolist():
         refit = partial(_refit, fit, beacons[[k]], rival[:, [k]])
@@ -52,9 +54,9 @@ def flips(fit: Fit) -> Iterator[Proposal]:
 
 
 def _is_elsewhere(fit: Fit, places: Array) -> Array:
-    fixes = fit.derived(beacon_fixes)
+    fixes = beacon_fixes(fit)
     apart = norm(places - fit.estimate.parameters[BEACONS][:, fixes.runs.keys])
-    return apart > OUTLIER * np.sqrt(np.maximum(fixes.found.variance, fit.noise.range**2))
+    return apart > OUTLIER * np.sqrt(np.maximum(fixes.found.variance, fit.noise.total**2))
 
 
 def _refit(fit: Fit, beacons: Array, places: Array) -> Fit:

@@ -8,31 +8,41 @@ import numpy as np
 
 from spectral_slam_ros.geometry.trajectory import Trajectory
 from spectral_slam_ros.geometry.transform import Transform, align
-from spectral_slam_ros.geometry.vectors import is_flat, wrap
+from spectral_slam_ros.geometry.vectors import is_flat, principal_axes, wrap
 from spectral_slam_ros.slam.batch.estimate import Estimate
 from spectral_slam_ros.slam.batch.gauss_newton import Fit, optimize
 from spectral_slam_ros.slam.data.odometry import heading_jitter
-from spectral_slam_ros.slam.init.headings import mirror_image, reflected
-from spectral_slam_ros.slam.models.losses import MOTION_LOSS
-from spectral_slam_ros.slam.models.odometry import GYRO_BIAS, debiased, gyro_bias_between
+from spectral_slam_ros.slam.init.headings import fit_gyro, mirror_image, reflected
+from spectral_slam_ros.slam.models.losses import SLIP
+from spectral_slam_ros.slam.models.odometry import GYRO_BIAS, debiased
 from spectral_slam_ros.slam.models.range import BEACONS
 from spectral_slam_ros.slam.selection.select import Proposal
 
+MANY_TURNS = 30  # increments
 SLIGHTEST_TURN = 0.1  # rad; turning back may miss the way it came by this much
 STRAIGHT = "the drive is too straight to tell the map from its mirror image; drive an L or a loop"
+UNTELLING = (
+    "the odometry's turns fit the map and its mirror image alike; "
+    "drive on with sharper turns, and check the odometry and the clocks"
+)
 
 
 def reflection(fit: Fit) -> Iterator[Proposal]:
     if is_anchored(fit.estimate):
         return
     rival = mirrored(fit.estimate)
-    refit = partial(optimize, rival, fit.noise)
+    refit = partial(optimize, rival, fit.noise, coarse=True)
     turns = rival.motion_errors(fit.noise)[:, -1]
-    if turns[turns > MOTION_LOSS.scale].sum() > 1000 + len(turns):  # no refit recovers so much
+    if (turns > SLIP).sum() > MANY_TURNS + len(turns) / 50:  # no refit recovers so much
         return
     # On a straight drive the two are alike by symmetry, and any gap between them is noise.
     bound = np.inf if _shows_a_turn(fit) else 0.0
-    yield Proposal(refit, -bound, bound, STRAIGHT)
+    yield Proposal(refit, -bound, bound, STRAIGHT if is_straight(fit.estimate) else UNTELLING)
+
+
+def is_straight(estimate: Estimate) -> bool:
+    width, length = principal_axes(estimate.problem.odometry.positions[:2])[0]
+    return bool(width < 0.2 * length)
 
 
 def is_anchored(estimate: Estimate) -> bool:
@@ -47,7 +57,7 @@ def mirrored(estimate: Estimate) -> Estimate:
     keyframes, parameters = mirror_image(estimate.keyframes, odometry), estimate.parameters.copy()
     back = align(reflected(anchors), anchors) if anchors.size else Transform.identity(len(anchors))
     np.copyto(parameters[BEACONS], back(reflected(parameters[BEACONS])), where=~prior.known)
-    parameters[GYRO_BIAS] = gyro_bias_between(odometry, keyframes)
+    fit_gyro(parameters, prior, odometry, keyframes)
     return replace(
         estimate, states=prior.motion.states(keyframes.moved(back)), parameters=parameters
     )

@@ -17,6 +17,7 @@ from spectral_slam_ros.slam.models.losses import OUTLIER
 from spectral_slam_ros.slam.models.range import BEACONS
 
 STRETCH = 40  # ranges
+MOST_TRIES = 40
 
 
 def relocalized_stretches(fit: Fit) -> Trajectory | None:
@@ -38,9 +39,9 @@ def relocalized_stretches(fit: Fit) -> Trajectory | None:
         return None
 
     mapped = replace(estimate.prior, mean=estimate.parameters)
-    mapped = mapped.with_variance(BEACONS, fit.noise.range**2, estimate.problem.heard)
+    mapped = mapped.with_variance(BEACONS, fit.noise.total**2, estimate.problem.heard)
     poses = [keyframes[np.interp(keyframes.times, ranges.time, bad) == 0]]
-    for last in np.flatnonzero(bad)[:: STRETCH // 2]:
+    for last in np.flatnonzero(bad)[:: max(STRETCH // 2, bad.sum() // MOST_TRIES)]:
         heard = ranges[max(last - STRETCH, 0) : last + 1]
         stretch = odometry.spanning(heard.time)
         with suppress(NotObservable):

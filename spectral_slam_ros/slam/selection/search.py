@@ -64,7 +64,9 @@ def converge(guess: Guess, problem: Problem, prior: Prior, noise: Noise) -> Fit:
     start = start_from(guess, problem, prior, noise)
     coarse = guess.noise is None  # an earlier solve is near enough for the narrow loss
     if coarse:
-        noise = replace(noise, range=max(noise.range, robust_deviation(start.ranges.residual)))
+        noise = replace(
+            noise, range=max(noise.total, robust_deviation(start.ranges.residual)), multipath=0
+        )
     return select(optimize(start, noise, coarse), [better_places, freed_terms])[0]
 
 

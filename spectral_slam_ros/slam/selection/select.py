@@ -5,7 +5,7 @@ correlated errors. A distinct rival within the margin is an ambiguity.
 """
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from spectral_slam_ros.arrays import Array
 from spectral_slam_ros.errors import NotObservable
 from spectral_slam_ros.geometry.transform import Transform, align
 from spectral_slam_ros.geometry.vectors import norm
+from spectral_slam_ros.memo import memoized
 from spectral_slam_ros.slam.batch.dispersion import dispersion
 from spectral_slam_ros.slam.batch.gauss_newton import Fit
 from spectral_slam_ros.slam.models.evidence import MARGIN
@@ -37,6 +38,7 @@ class Proposal:
 class Ambiguity:
     doubt: str
     beacon: int | None
+    by_prior: bool = False  # whether the prior decides what the data cannot
 
 
 Proposer = Callable[[Fit], Iterable[Proposal]]
@@ -47,7 +49,7 @@ def select(fit: Fit, proposers: Sequence[Proposer]) -> tuple[Fit, list[Ambiguity
     for _ in range(MOST_ADOPTIONS):
         ambiguities: list[Ambiguity] = []
         for proposer in proposers:
-            winner, ties = fit.derived(_contest, proposer)
+            winner, ties = _contest(fit, proposer)
             ambiguities += ties
             if winner:
                 fit = winner
@@ -61,9 +63,10 @@ def log_bayes_factor(rival: Fit, incumbent: Fit) -> float:
     """Averaged over both fits' noise levels, as a wrong fit inflates its own to suit itself."""
     noises = rival.noise, incumbent.noise
     gain = sum(rival.log_evidence(noise) - incumbent.log_evidence(noise) for noise in noises) / 2
-    return gain / (rival if gain > 0 else incumbent).derived(fit_dispersion)
+    return gain / fit_dispersion(rival if gain > 0 else incumbent)
 
 
+@memoized
 def fit_dispersion(fit: Fit) -> float:
     return dispersion(fit.estimate, fit.noise, fit.estimate.ranges.residual)
 
@@ -75,10 +78,11 @@ def differences(one: Fit, other: Fit) -> tuple[float, Array]:
     onto = Transform.identity(len(path)) if anchored else align(path, other_path)
     beacons = norm(onto(one.estimate.parameters[BEACONS]) - other.estimate.parameters[BEACONS])
     beacons *= one.estimate.problem.heard & other.estimate.problem.heard
-    unit = max(one.noise.range, other.noise.range)
+    unit = max(one.noise.total, other.noise.total)
     return float(np.median(norm(onto(path) - other_path))) / unit, beacons / unit
 
 
+@memoized
 def _contest(fit: Fit, proposer: Proposer) -> tuple[Fit | None, list[Ambiguity]]:
     """The first of a proposer's rivals that wins, or else the ties."""
     ties: list[Ambiguity] = []
@@ -94,8 +98,11 @@ def _contest(fit: Fit, proposer: Proposer) -> tuple[Fit | None, list[Ambiguity]]
             continue
         if (gain := log_bayes_factor(rival, fit)) > MARGIN:
             return rival, []
-        if gain >= -MARGIN and proposal.doubt:
-            ties += _left_open(proposal, rival, fit)
+        from_prior = (fit.estimate.prior_cost - rival.estimate.prior_cost) / 2
+        if max(gain, gain - from_prior) >= -MARGIN and proposal.doubt:
+            ties += [
+                replace(tie, by_prior=gain < -MARGIN) for tie in _left_open(proposal, rival, fit)
+            ]
     return None, ties
 
 

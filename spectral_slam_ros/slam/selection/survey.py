@@ -1,7 +1,9 @@
 """Whether a saved map or a survey belongs to the site that the robot is on.
 
-A fit cannot tell from within. A mirrored survey fits every range, and in a wrong map the
-calibration bends until they do. So the site is also mapped from scratch, and the shapes compared.
+A fit cannot tell from within. A mirrored survey fits every range, and around a wrong beacon the
+calibration bends until they do. So the site is also mapped from scratch. Each way of laying the
+known beacons on that map, mirrored or not, is an explanation, in which a beacon either matches or
+is a stray. Their evidence decides. Points are complex numbers here.
 """
 
 from typing import NamedTuple
@@ -9,18 +11,18 @@ from typing import NamedTuple
 import numpy as np
 
 from spectral_slam_ros.arrays import Array
-from spectral_slam_ros.geometry.planar import rows
+from spectral_slam_ros.geometry.planar import rows, square
 from spectral_slam_ros.geometry.vectors import is_flat
 from spectral_slam_ros.slam.data.beacon_map import BeaconMap
+from spectral_slam_ros.slam.models.evidence import MARGIN, rank
 
 AUDITED = 6400  # ranges, at most, that are mapped from scratch
 MOST_PIVOTS = 12  # beacons whose pairs are tried, to lay one map on the other
 MOST_STRETCH = 1.25
-SLACK = 0.1  # of the beacons' spread: a short drive leaves heights and offsets unmodelled
+SURVEY_ERROR = 0.007  # of the beacons' spread
+STRAY_CHANCE = 0.05
 
-ELSEWHERE = (
-    "are not where the map or survey has them; is it this site's, with the right ids and units?"
-)
+ELSEWHERE = "not where the map or survey has them; is it this site's, with the right ids and units?"
 MIRRORED = (
     "the known beacons are the mirror image of what the odometry shows; "
     "check that y is to the left of x in both"
@@ -28,34 +30,70 @@ MIRRORED = (
 
 
 class Finding(NamedTuple):
-    """With neither, the data could not tell."""
+    """With neither agreement nor an objection, the data could not tell."""
 
     agrees: bool = False
     objection: str = ""
+    sharp: bool = False  # whether the map from scratch was precise enough to show any stray
+    strays: tuple[str, ...] = ()  # the few that are out of place, where the rest agree
 
 
 def compare_maps(known: BeaconMap, found: BeaconMap) -> Finding:
-    """Whether most of their shared beacons agree, in any frame."""
-    names = [name for name in found.beacons if name in known.beacons]
+    names = np.array([name for name in found.beacons if name in known.beacons])
     if len(names) < 3 or not found.noise:
         return Finding()
     given, seen = (np.array([m.beacons[name].xy for name in names]) for m in (known, found))
-    doubt = np.array([known.beacons[n].deviation + found.beacons[n].deviation for n in names])
-    tolerance = 3 * (doubt + found.noise.range) + SLACK * seen.std()
-    same, mirrored = (_agreeing(xy, seen, tolerance) for xy in (given, given.conj()))
-    if mirrored > max(same, 2, len(names) / 2):
+    variance = sum(
+        np.array([m.beacons[n].local_deviation ** 2 for n in names]) for m in (known, found)
+    )
+    floor = found.noise.total**2 + (SURVEY_ERROR * seen.std()) ** 2
+    variance, sharp = 2 * variance + floor, bool(variance.max() < floor)
+    matches, log_priors = (
+        np.stack(v)
+        for v in zip(
+            *(_alignments(xy, seen, variance) for xy in (given, given.conj())), strict=True
+        )
+    )
+    stray = np.log(STRAY_CHANCE / (4 * seen.std()) ** 2)
+    evidences = np.maximum(matches, stray).sum(axis=2) + log_priors
+    best, rivals = rank(evidences.ravel())
+    if (matches[0].sum(axis=1) + log_priors[0]).max() >= evidences.max() - MARGIN:
+        # The known beacons stand as they are. That is borne out once their mirror image falls.
+        one_line = is_flat(rows(np.array([beacon.xy for beacon in known.beacons.values()])).T)
+        telling = one_line or evidences[1].max() < evidences[0].max() - MARGIN
+        return Finding(agrees=telling and len(names) >= min(4, len(known.beacons)), sharp=sharp)
+
+    strays = (matches < stray).reshape(-1, len(names))
+    count = int(strays[best].sum())
+    if evidences[1].max() > evidences[0].max() + MARGIN and 2 * count < len(names):
         return Finding(objection=MIRRORED)
-    if same <= len(names) / 2:
-        return Finding(objection=f"{len(names) - same} of {len(names)} beacons {ELSEWHERE}")
-    telling = same > mirrored or is_flat(rows(np.array([b.xy for b in known.beacons.values()])).T)
-    return Finding(agrees=telling and same >= min(4, len(known.beacons)))
+    singled_out = len(names) - count >= 3 and (strays[rivals] >= strays[best]).all()
+    if singled_out and count <= max(1, len(names) // 5) and evidences[0].max() == evidences.max():
+        return Finding(agrees=True, sharp=True, strays=tuple(names[strays[best]].tolist()))
+    if count <= 1 and len(names) < min(len(known.beacons), 5):  # more beacons may yet say which
+        return Finding()
+    which = f" ({', '.join(names[strays[best]])})" if singled_out and count < 6 else ""
+    return Finding(
+        objection=f"{max(count, 1)} or more of {len(names)} beacons{which} are {ELSEWHERE}"
+    )
 
 
-def _agreeing(given: Array, seen: Array, tolerance: Array) -> int:
-    """The most points that match, when any two of them lay one set on the other."""
+def _alignments(given: Array, seen: Array, variance: Array) -> tuple[Array, Array]:
+    """For the similarity that each pair of pivots gives: log likelihoods (P, N), and log priors."""
     pivots = np.unique(np.linspace(0, len(given) - 1, MOST_PIVOTS).round().astype(int))
-    i, j = (pivots[side, None] for side in np.triu_indices(len(pivots), 1))
-    ratio = (seen[j] - seen[i]) / (given[j] - given[i] + 1e-12)
-    stretch = np.clip(abs(ratio), 1 / MOST_STRETCH, MOST_STRETCH)
-    arms = (given - (given[i] + given[j]) / 2) * stretch * np.exp(1j * np.angle(ratio))
-    return int((abs((seen[i] + seen[j]) / 2 + arms - seen) < tolerance).sum(axis=1).max())
+    pairs = np.zeros((len(pivots) * (len(pivots) - 1) // 2, len(given)))
+    for side in np.triu_indices(len(pivots), 1):
+        pairs[np.arange(len(pairs)), pivots[side]] = 1
+    weights = pairs
+    for _ in range(3):  # the pair lays them roughly, then all that match refine it
+        weights = weights / weights.sum(axis=1, keepdims=True)
+        source, target = (xy - (weights @ xy)[:, None] for xy in (given, seen))
+        ratio = (weights * target * source.conj()).sum(axis=1) / (
+            (weights * square(source)).sum(axis=1) + 1e-300
+        )
+        stretch = np.clip(abs(ratio), 1 / MOST_STRETCH, MOST_STRETCH)
+        squared = (
+            square(source * (stretch * np.exp(1j * np.angle(ratio)))[:, None] - target) / variance
+        )
+        weights = np.maximum(pairs, squared < 36) / variance
+    return -squared / 2 - np.log(2 * np.pi * variance), -2 * np.log1p((np.log(stretch) / 0.03) ** 2)

@@ -1,19 +1,23 @@
 """From the chosen fit to a belief: its ambiguities hold beacons back, or refuse the map."""
 
+from dataclasses import replace
 from statistics import mode
 
 import numpy as np
 
 from spectral_slam_ros.arrays import Array
 from spectral_slam_ros.errors import NotObservable
-from spectral_slam_ros.slam.batch.covariance import covariance
+from spectral_slam_ros.geometry.vectors import spread
+from spectral_slam_ros.slam.batch.covariance import covariances
 from spectral_slam_ros.slam.batch.gauss_newton import Fit
-from spectral_slam_ros.slam.batch.start import FEWEST_RANGES
+from spectral_slam_ros.slam.batch.problem import Problem
+from spectral_slam_ros.slam.batch.start import FEWEST_RANGES, BeaconFixes
 from spectral_slam_ros.slam.models.belief import Belief
 from spectral_slam_ros.slam.models.losses import OUTLIER
 from spectral_slam_ros.slam.models.range import BEACONS
+from spectral_slam_ros.slam.selection.calibration import candidates_of
 from spectral_slam_ros.slam.selection.placement import ONE_LINE, beacon_fixes
-from spectral_slam_ros.slam.selection.reflection import STRAIGHT, is_anchored
+from spectral_slam_ros.slam.selection.reflection import STRAIGHT, is_anchored, is_straight
 from spectral_slam_ros.slam.selection.select import Ambiguity
 
 FEW_RANGES = "it has too few ranges; drive nearer to it"
@@ -21,37 +25,66 @@ VAGUE = "its position is too uncertain; drive further around it"
 ERRATIC = "most of its ranges fit no position; check its line of sight"
 
 
-def vetted_belief(fit: Fit, ambiguities: list[Ambiguity]) -> Belief:
+def vetted_belief(fit: Fit, ambiguities: list[Ambiguity], whole: Problem) -> Belief:
     """Raises `NotObservable` if the whole map is ambiguous, or too little of it is settled."""
+    mirror_known = not any(tie.by_prior and tie.beacon is None for tie in ambiguities)
+    ambiguities = [tie for tie in ambiguities if not tie.by_prior]
     for ambiguity in ambiguities:
         if ambiguity.beacon is None:
             raise NotObservable(ambiguity.doubt)
     estimate, prior, ids = fit.estimate, fit.estimate.prior, fit.estimate.parameters.ids
+    candidates = candidates_of(fit)
+    likely, averaged = covariances(candidates.linear, [candidates.likely(), candidates.averaged()])
     belief = Belief(
         state=estimate.states[:, -1].copy(),
         parameters=estimate.parameters.copy(),
-        covariance=covariance(fit.linear),
+        covariance=likely,
         noise=fit.noise,
         prior=prior,
         placed=estimate.problem.heard | prior.known,
+        centre=estimate.keyframes.positions.mean(axis=1),
+        mirror_known=mirror_known,
         moved={ids[beacon]: time for beacon, time in estimate.problem.moved.items()},
     )
-    deviations = np.sqrt(np.linalg.eigvalsh(belief.beacon_covariances())[:, -1].clip(0))
-    doubts = _doubts(fit, ambiguities, deviations)
+    belief.allow_for(averaged, _nlos_deviations(fit, whole) ** 2)
+    doubts = _doubts(fit, ambiguities, belief.beacon_deviations())
     if len(ids) - len(doubts) < 2 and not is_anchored(estimate):
         reasons = list(doubts.values())
         most = f"it takes two settled beacons, and a typical one is held back: {mode(reasons)}"
-        raise NotObservable(STRAIGHT if ONE_LINE in reasons else most)
+        raise NotObservable(STRAIGHT if ONE_LINE in reasons and is_straight(estimate) else most)
     belief.held_back = {ids[b]: reason for b, reason in doubts.items() if not prior.known[b]}
     return belief
 
 
+def _nlos_deviations(fit: Fit, whole: Problem) -> Array:
+    """The more of a beacon's ranges are blocked, the likelier that the rest are blocked too.
+
+    `whole` is the problem before any ranges were set aside.
+    """
+    estimate, moved = fit.estimate, fit.estimate.problem.moved
+    fixes = beacon_fixes(fit)
+    if estimate.problem.set_aside:
+        whole = whole.placing(estimate.problem.placed)
+        fixes = BeaconFixes.along(replace(estimate, problem=whole), fit.noise)
+    beacons = fixes.runs.keys
+    residuals = abs(fixes.residuals(estimate.parameters[BEACONS][:, beacons]))
+    outliers = residuals > OUTLIER
+    excess = fixes.runs.mean(outliers * residuals * np.sqrt(fixes.variance))
+    deviations = np.zeros(len(whole.placed))
+    deviations[beacons] = excess * fixes.runs.mean(1.0 * outliers)
+    deviations[[*moved]] = 0
+    return deviations * ~estimate.prior.known
+
+
 def _doubts(fit: Fit, ambiguities: list[Ambiguity], deviations: Array) -> dict[int, str]:
     """The beacons to hold back, each with the reason and what to do about it."""
-    estimate, fixes = fit.estimate, fit.derived(beacon_fixes)
+    estimate, fixes = fit.estimate, beacon_fixes(fit)
     runs, beacons = fixes.runs, fixes.runs.keys
-    inliers = runs.sum(1.0 * (fixes.errors(estimate.parameters[BEACONS][:, beacons]) < OUTLIER**2))
-    sharp = deviations[beacons] < np.maximum(2 * fit.noise.range, 0.02 * runs.mean(fixes.distances))
+    inliers = runs.sum(
+        1.0 * (abs(fixes.residuals(estimate.parameters[BEACONS][:, beacons])) < OUTLIER)
+    )
+    tolerable = max(2 * fit.noise.total, 0.1 * spread(estimate.keyframes.positions))
+    sharp = deviations[beacons] < np.maximum(tolerable, 0.2 * runs.mean(fixes.distances))
     faults = [  # the first that applies is the one to report
         (runs.sizes < FEWEST_RANGES, FEW_RANGES),
         (~estimate.problem.heard[beacons], VAGUE),

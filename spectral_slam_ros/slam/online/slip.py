@@ -1,0 +1,91 @@
+"""Wheel slip and shoves: times at which the odometry's translation is not to be trusted.
+
+A likelihood ratio test watches for outliers that set in on several beacons at once, and that one
+shift of the robot explains. The filter then gets the process noise that lets the ranges alone
+carry the position. That leaves the heading as it was. Trust returns once the two agree again.
+"""
+
+import math
+from collections import defaultdict
+from operator import add
+
+import numpy as np
+
+from spectral_slam_ros.geometry.vectors import cos_sin, rotate
+from spectral_slam_ros.slam.data.ranges import Ranges
+from spectral_slam_ros.slam.models.belief import Belief
+from spectral_slam_ros.slam.models.evidence import MARGIN
+from spectral_slam_ros.slam.models.losses import OUTLIER
+from spectral_slam_ros.slam.online.ekf import Innovation, Motion
+
+# The chance of an outlier after a slip, and the least without. Only a long one may be NLOS.
+AFTER_SLIP, LONG, SHORT = 0.6, 0.05, 0.002
+FRESH = 1.5  # seconds for which a beacon's latest innovation counts
+REVIEW = 1.0  # seconds between two comparisons with the odometry
+FURTHEST = 0.12  # of the range; a larger jump may be a kidnapping, which changes the heading too
+
+
+class SlipDetector:
+    def __init__(self) -> None:
+        self.since: float | None = None  # when the present slip began
+        self.kidnapped = False  # whether it began with a jump that leaves the heading in doubt
+        self.alarmed = False  # whether the latest ranges show such a jump, but may be glitches
+        self._latest: dict[int, tuple[float, float, Innovation]] = {}  # with time and log ratio
+        self._rates: defaultdict[tuple[int, bool], float] = defaultdict(float)  # of outliers
+        self._glitches = self._typical_range = self._unseen = 0.0
+        self._reckoned: list[float] = []  # where the odometry has led since the last review
+        self._driven = self._elapsed = 0.0
+
+    def add(self, reading: Ranges, innovation: Innovation, lost_since: float | None) -> None:
+        time, beacon = reading.time, reading.beacon
+        outlier, long = innovation.squared > OUTLIER**2, innovation.value > 0
+        # A beacon that has been blocked or wrong for a while says nothing new.
+        chance = max(min(self._rates[beacon, long], 0.5), self._glitches, LONG if long else SHORT)
+        ratio = AFTER_SLIP / chance if outlier else 1 - AFTER_SLIP
+        if beacon in self._latest and self._latest[beacon][1] < 0:  # an onset, if it is an outlier
+            self._glitches += (outlier / 2 - self._glitches) / 200
+        self._latest[beacon] = time, math.log(ratio), innovation
+        self._rates[beacon, long] += (outlier - self._rates[beacon, long]) / 100
+        self._typical_range += (reading.range - self._typical_range) / 10
+        if not outlier and not self.alarmed:
+            return
+        fresh = [latest for latest in self._latest.values() if latest[0] > time - FRESH]
+        _, ratios, innovations = zip(*fresh, strict=True)
+        if sum(ratios) < MARGIN and lost_since is None:
+            self.alarmed = False
+            return
+        values, sights = (
+            np.array(column)
+            for column in zip(*((i.value, i.sight) for i in innovations), strict=True)
+        )
+        unexplained = values - sights @ np.linalg.lstsq(sights, values, rcond=None)[0]
+        shifted = unexplained @ unexplained < 0.15 * values @ values
+        jump, far = abs(values).max(), np.median(abs(values)) > FURTHEST * self._typical_range
+        self.alarmed = len(values) > len(sights.T) and (shifted or far)
+        if self.alarmed and (lost_since is not None or jump < 2 * FURTHEST * self._typical_range):
+            self.since, self._unseen = self.since or lost_since or time, 4 * jump**2
+            self.kidnapped |= lost_since is not None
+            self.alarmed, self._reckoned = False, []
+            self._latest.clear()
+
+    def distrusted(self, motion: Motion, belief: Belief) -> Motion:
+        """A motion during a slip, with the variance of what the odometry has got wrong."""
+        step, position = motion.increment, belief.position.tolist()
+        tolerance = OUTLIER * belief.noise.total
+        # Only driving shows whether the heading is still right.
+        if (
+            self._reckoned
+            and self._elapsed >= REVIEW
+            and self._driven >= 10 * tolerance * self.kidnapped
+        ):
+            if math.dist(position, self._reckoned) < 0.3 * self._driven + tolerance:
+                self.since, self.kidnapped = None, False
+                return motion
+            self._reckoned = []
+        if not self._reckoned:
+            self._reckoned, self._driven, self._elapsed = position, 0.0, 0.0
+        shift = rotate(step.displacement, *cos_sin(belief.yaw))
+        self._reckoned = [*map(add, self._reckoned, shift)]
+        self._driven, self._elapsed = self._driven + step.distance, self._elapsed + step.duration
+        unseen, self._unseen = self._unseen + step.distance**2 / step.duration * REVIEW / 2, 0.0
+        return Motion(step, motion.unseen + unseen)
