@@ -43,16 +43,27 @@ def tracker_statuses(tracker: Tracker) -> Iterator[Status]:
             "solutions": tracker.solutions,
             "beacons": len(beacon_map.beacons),
             "range noise": belief.noise.range,
+            "multipath": belief.noise.multipath,
             "scale_ratio": calibration.scale_ratio,
             **asdict(calibration),
+            "metre deviation": beacon_map.metre_deviation,
             "last solve": tracker.waiting_for or "ok",
         }
-        if not tracker.lost:
-            yield Status("tracker", OK, "tracking", values)
-        else:
-            yield Status("tracker", WARN, "lost: searching the map", values)
+        yield Status("tracker", *_tracking_state(tracker, beacon_map), values)
     for name, index in tracker.intake.index.items():
         yield _beacon_status(tracker, beacon_map, name, index)
+
+
+def _tracking_state(tracker: Tracker, beacon_map: BeaconMap) -> tuple[bytes, str]:
+    if tracker.lost:
+        return WARN, "lost: searching the map"
+    if tracker.audit.doubts:
+        return WARN, "unconfirmed: the survey may be mirrored; drive on, with turns"
+    if tracker.slip.since is not None:
+        return WARN, "slipping: the ranges alone carry the position"
+    if not beacon_map.mirror_known:
+        return WARN, "tracking, but the map may be mirrored; turn both ways"
+    return OK, "tracking"
 
 
 def _beacon_status(tracker: Tracker, beacon_map: BeaconMap, name: str, index: int) -> Status:
@@ -66,12 +77,14 @@ def _beacon_status(tracker: Tracker, beacon_map: BeaconMap, name: str, index: in
         values |= {"x": beacon.x, "y": beacon.y, "deviation": beacon.deviation}
     if not health.count or not odometry or odometry.time - health.last_heard > UNHEARD_AFTER:
         level, state = WARN, "silent: out of reach or dead"
+    elif not beacon and name in tracker.strays:
+        level, state = WARN, "not where the map or survey has it"
     elif not beacon:
         level = WARN
         state = f"held back: {beacon_map.held_back.get(name, 'not placed yet')}"
     elif health.disagrees:
         level, state = WARN, "its ranges do not fit: blocked or moved"
     else:
-        moved = tracker.belief and name in tracker.belief.moved
+        moved = name in tracker.strays or (tracker.belief and name in tracker.belief.moved)
         level, state = OK, "mapped, after being moved" if moved else "mapped"
     return Status(f"beacon {name}", level, state, values, logged=False)

@@ -19,8 +19,9 @@ from spectral_slam_ros.slam.data.settings import SlamSettings
 from spectral_slam_ros.slam.data.solution import Solution
 from spectral_slam_ros.slam.init import ranges_alone
 from spectral_slam_ros.slam.models.prior import Prior
+from spectral_slam_ros.slam.models.range import SQUARED_HEIGHTS
 from spectral_slam_ros.slam.pipeline import estimate
-from spectral_slam_ros.slam.selection.survey import AUDITED, Finding, compare_maps
+from spectral_slam_ros.slam.selection.survey import AUDITED, Finding, audit
 
 
 def solve(
@@ -46,10 +47,10 @@ def solve(
     if len(log.odometry_times):
         odometry, guess = dead_reckoning(log.odometry_times, log.odometry), None
         ranges = Ranges.along(odometry, log, dropped)
-        strays = dict.fromkeys(
-            _audit(odometry, ranges, log.ids, known, settings), float(odometry.times[0])
-        )
+        finding = _audit(odometry, ranges, log.ids, known, settings)
+        strays = dict.fromkeys(finding.strays, float(odometry.times[0]))
         prior = Prior.of(log.ids, known.without(strays), settings, log.odometry_times[-1])
+        prior = prior.freeing(SQUARED_HEIGHTS, finding.heights)
     else:
         prior = ranges_alone.prior(log, known, settings)
         guess = ranges_alone.spectral_guess(log, prior.positions)
@@ -81,21 +82,21 @@ def _audit(
     ids: tuple[str, ...],
     known: BeaconMap,
     settings: SlamSettings,
-) -> tuple[str, ...]:
-    """The known beacons that are out of place. Many are refused, unless the log's end agrees."""
+) -> Finding:
+    """Refuses known beacons that a log speaks against, unless its later half bears them out."""
     if len(known.beacons.keys() & ids) < 3 or len(ranges) <= FEWEST_RANGES:
-        return ()
+        return Finding()
     prior = Prior.of(ids, BeaconMap(), settings, odometry.times[-1])
 
     def finding(heard: Ranges) -> Finding:
         with suppress(NotObservable, np.linalg.LinAlgError):
             answer = estimate(odometry.spanning(heard.time), heard, prior)
-            return compare_maps(known, answer.belief.beacon_map())
+            return audit(known, answer.belief)
         return Finding()
 
     first = finding(ranges[:AUDITED])
-    if first.objection and (second := finding(ranges[len(ranges) // 2 :][-AUDITED:])).agrees:
-        return second.strays
-    if first.objection:
-        raise NotObservable(first.objection)
-    return first.strays
+    if not (cause := first.objection):
+        return first
+    if (second := finding(ranges[len(ranges) // 2 :][-AUDITED:])).agrees:
+        return second
+    raise NotObservable(cause)

@@ -81,7 +81,10 @@ def test_milliseconds_from_zero_are_refused(tmp_path):
         read(tmp_path, "time,beacon,range\n" + "".join(f"{100 * k},a,{1 + k}\n" for k in range(50)))
 
 
-@pytest.mark.parametrize(("factor", "cause"), [(180 / np.pi, "degrees"), (-1, "turns against")])
+@pytest.mark.parametrize(
+    ("factor", "cause"),
+    [(180 / np.pi, "degrees"), (-1, "turns against"), (0, "yaw column is all zero")],
+)
 def test_a_yaw_of_another_convention_is_refused(tmp_path, world, factor, cause):
     log = replace(world[0], odometry=world[0].odometry * [1, 1, factor])
     with pytest.raises(InputError, match=cause):

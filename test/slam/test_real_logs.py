@@ -40,3 +40,17 @@ def test_the_tiers_line_is_not_observable(data, tag):
     )
     with pytest.raises(NotObservable, match="straight"):
         solve(read_log(data / "bags/tiers_line", settings))
+
+
+@pytest.mark.parametrize(
+    ("name", "surveyed", "target"),
+    [
+        ("woods_1m", False, 0.22),
+        ("mrclam6_r1", False, 0.6),
+        ("mrclam6_r4", False, 0.55),
+        ("mrclam6_r4", True, 0.35),
+    ],
+)
+def test_the_wheeled_field_logs(data, name, surveyed, target):
+    log, truth = read_log(data / "field" / name), read_truth(data / "field" / name)
+    assert error(solve(log, known=survey(truth) if surveyed else None), truth) <= target

@@ -4,11 +4,12 @@ import numpy as np
 
 from spectral_slam_ros.arrays import Array
 from spectral_slam_ros.geometry.trajectory import Trajectory, accumulate
-from spectral_slam_ros.geometry.vectors import centred
 from spectral_slam_ros.slam.data.odometry import moving_durations
 from spectral_slam_ros.slam.models.odometry import GYRO_BIAS, TURN_SCALE
 from spectral_slam_ros.slam.models.parameters import Parameters
 from spectral_slam_ros.slam.models.prior import Prior
+
+HEADING_ERROR = 0.02  # rad, of the found headings taken together
 
 
 def reflected(points: Array) -> Array:
@@ -40,14 +41,21 @@ def mirror_image(keyframes: Trajectory, odometry: Trajectory) -> Trajectory:
 
 
 def fit_gyro(parameters: Parameters, prior: Prior, odometry: Trajectory, found: Trajectory) -> None:
-    """Sets the turn scale and the bias that explain how the two headings drift apart, roughly."""
+    """Sets the turn scale and the bias that explain how the two headings drift apart, roughly.
+
+    A found heading counts for the distance driven.
+    """
     clock = np.interp(found.times, odometry.times, accumulate(moving_durations(odometry)))
     yaw = np.interp(found.times, odometry.times, odometry.yaw) / prior.mean.scalar(TURN_SCALE)
-    deviations = np.sqrt(
-        [prior.variance.scalar(TURN_SCALE), 100 * prior.variance.scalar(GYRO_BIAS)]
+    deviations = np.sqrt([prior.variance.scalar(TURN_SCALE), prior.variance.scalar(GYRO_BIAS), 1e6])
+    terms = np.array([yaw, -clock, np.ones(len(yaw))]) * deviations[:, None]
+    weighted = (
+        terms
+        * np.gradient(odometry.travel_at(found.times))
+        / odometry.travel[-1]
+        / HEADING_ERROR**2
     )
-    terms = centred(np.array([yaw, -clock])) * deviations[:, None]
-    ridge = 0.03**2 * len(yaw) * np.eye(2)
-    gain, bias = np.linalg.solve(terms @ terms.T + ridge, terms @ (found.yaw - yaw)) * deviations
+    solution = np.linalg.solve(weighted @ terms.T + np.eye(3), weighted @ (found.yaw - yaw))
+    gain, bias, _ = solution * deviations
     parameters[TURN_SCALE] = prior.mean.scalar(TURN_SCALE) / np.clip(1 + gain, 0.6, 1.4)
     parameters[GYRO_BIAS] = bias

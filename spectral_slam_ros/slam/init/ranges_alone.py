@@ -32,7 +32,8 @@ def prior(log: RangeLog, known: BeaconMap, settings: SlamSettings) -> Prior:
     """The ranges set the metre, and the path is the tag's. There is no gyro to be biased."""
     settings = replace(settings, scale_from="ranges", tag_offset=(0, 0))
     prior = Prior.of(log.ids, known, settings)
-    return prior.fixing(GYRO_BIAS, 0).fixing(RANGE_DELAY, 0).fixing(CLOCK_DRIFT, 0)
+    prior.optional[RANGE_DELAY] = prior.optional[CLOCK_DRIFT] = False
+    return prior.fixing(GYRO_BIAS, 0)
 
 
 def spectral_guess(log: RangeLog, surveyed: Array) -> Guess:

@@ -31,7 +31,7 @@ from spectral_slam_ros.slam.models.range import (
 
 HEADINGS = 24
 MOST_RANGES = 120
-FEWEST_RANGES = 12
+FEWEST_INLIERS = 12
 REACH = 60.0  # range deviations of the latest driving that are taken as rigid
 HEADING_DEVIATION = 0.25  # rad; the filter's linearization holds within this
 
@@ -41,19 +41,19 @@ SEARCHING = "the robot has not found itself in the map yet; drive a few metres, 
 def relocalize(odometry: Trajectory, ranges: Ranges, prior: Prior, noise: Noise | None) -> Belief:
     """The belief at the odometry's end. Raises `NotObservable` unless one pose stands out."""
     ranges = ranges[prior.known[ranges.beacon]]
-    if len(ranges) < FEWEST_RANGES:
+    if len(ranges) < FEWEST_INLIERS:
         raise NotObservable("too few ranges are to beacons of the map")
     if np.ptp(ranges.beacon) == 0:
         raise NotObservable("only one beacon of the map is in reach")
     ranges, rough = screen(ranges, odometry)
     if noise is None:
-        if len(ranges) < 3 * FEWEST_RANGES:
+        if len(ranges) < 3 * FEWEST_INLIERS:
             raise NotObservable(SEARCHING)
         jitter = heading_jitter(odometry)
         noise = Noise.first_guess(rough, REACH * rough, np.ptp(odometry.times), jitter)
         noise = replace(noise, multipath=rough)  # until a solve shows that there is less
     behind = odometry.travel[-1] - odometry.travel_at(ranges.time)
-    recent = np.flatnonzero(behind <= max(REACH * noise.total, behind[-FEWEST_RANGES]))
+    recent = np.flatnonzero(behind <= max(REACH * noise.total, behind[-FEWEST_INLIERS]))
     ranges = ranges[recent[:: -(len(recent) // MOST_RANGES + 1)]]
     back = Preintegration(odometry)(odometry.times[-1:], [0], ranges.time)
     variance = noise.variance(ranges) + prior.variance[BEACONS][0, ranges.beacon]
@@ -79,7 +79,7 @@ def relocalize(odometry: Trajectory, ranges: Ranges, prior: Prior, noise: Noise 
     distinct = (dot(apart, apart) > 9 * covariance[:-1, :-1].trace()) | (abs(wrap(turned)) > 0.5)
     inliers = abs(residuals[best]) < OUTLIER
     far = back.distance >= back.distance.max() / 2  # these are what shows the heading
-    fits = inliers.sum() >= max(FEWEST_RANGES, 0.65 * len(ranges)) and inliers[far].mean() > 0.5
+    fits = inliers.sum() >= max(FEWEST_INLIERS, 0.65 * len(ranges)) and inliers[far].mean() > 0.5
     if distinct.any() or not fits or covariance[-1, -1] > HEADING_DEVIATION**2:
         raise NotObservable(SEARCHING)
 

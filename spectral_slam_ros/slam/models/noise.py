@@ -48,7 +48,7 @@ class Noise:
         """
         turn = range_noise / length
         step = range_noise / length**0.5 / 3
-        wander = max(turn * (3 / duration) ** 0.5, jitter)
+        wander = float(max(turn * (3 / duration) ** 0.5, jitter))
         return Noise(range_noise, step, range_noise / 8, wander, turn / 2)
 
     @property

@@ -8,7 +8,13 @@ from spectral_slam_ros.arrays import Array, Numbers
 from spectral_slam_ros.slam.data.beacon_map import BeaconMap
 from spectral_slam_ros.slam.data.settings import SlamSettings
 from spectral_slam_ros.slam.models.motion import MotionModel
-from spectral_slam_ros.slam.models.odometry import GYRO_BIAS, ODOMETRY, TURN_SCALE, WHEEL_SCALE
+from spectral_slam_ros.slam.models.odometry import (
+    GYRO_BIAS,
+    HEADING_LAG,
+    ODOMETRY,
+    TURN_SCALE,
+    WHEEL_SCALE,
+)
 from spectral_slam_ros.slam.models.parameters import Layout, Parameters, Term
 from spectral_slam_ros.slam.models.range import (
     BEACONS,
@@ -101,12 +107,13 @@ class Prior:
         return self.with_variance(term, deviation**2, self.optional[term])
 
     def fixing(self, term: Term, value: float) -> "Prior":
-        """For good."""
-        prior = replace(
-            self.with_variance(term, 0), mean=self.mean.copy(), optional=self.optional.copy()
-        )
-        prior.mean[term], prior.optional[term] = value, False
+        prior = replace(self.with_variance(term, 0), mean=self.mean.copy())
+        prior.mean[term] = value
         return prior
+
+    def same_as(self, other: "Prior") -> bool:
+        pairs = (self.mean, other.mean), (self.variance, other.variance)
+        return all(np.array_equal(own.values, theirs.values) for own, theirs in pairs)
 
     def imposed_on(self, parameters: Parameters) -> Parameters:
         """With the fixed ones at their values."""
@@ -123,8 +130,8 @@ class Prior:
         prior = self
         for term in self.mean.layout.terms:
             variance = earlier.variance[term].max(initial=0, where=earlier.optional[term])
-            prior = prior.freeing(term, variance**0.5)
-        return prior
+            prior = prior.freeing(term, variance**0.5) if variance else prior
+        return prior if earlier.variance.scalar(HEADING_LAG) else prior.fixing(HEADING_LAG, 0)
 
     def knowing(self, beacon_map: BeaconMap) -> "Prior":
         """The same prior, with a map's beacons loosely in place."""

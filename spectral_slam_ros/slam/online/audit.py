@@ -6,7 +6,7 @@ from spectral_slam_ros.slam.data.settings import SlamSettings
 from spectral_slam_ros.slam.models.prior import Prior
 from spectral_slam_ros.slam.online.history import History
 from spectral_slam_ros.slam.online.jobs import Job, Outcome, Solve
-from spectral_slam_ros.slam.selection.survey import AUDITED, Finding, compare_maps
+from spectral_slam_ros.slam.selection.survey import AUDITED, Finding, audit
 
 FIRST_TRY = 200  # ranges; each try that gives no map asks for more
 
@@ -18,7 +18,9 @@ class Audit:
         self._known, self._settings = known, settings
         self.open = len(known.beacons) >= 3  # until a sharp map from scratch has agreed
         self._borne_out = known.noise is not None or not self.open  # a survey may be mirrored
+        self.heights = 0.0  # as in the latest `Finding`
         self.objections: list[str] = []
+        self._due = FIRST_TRY
         self.begin()
 
     @property
@@ -47,7 +49,8 @@ class Audit:
         """Returns the beacons that are out of place, where the rest agree."""
         finding = Finding()
         if not isinstance(outcome, str):
-            finding = compare_maps(self._known, outcome.belief.beacon_map())
+            finding = audit(self._known, outcome.belief)
+            self.heights = finding.heights
         if finding.agrees:
             self._borne_out, self.objections = True, []
             self.open = not finding.sharp and self._due < AUDITED / 2
@@ -62,4 +65,4 @@ class Audit:
     def begin(self) -> None:
         """With a new stretch."""
         self.history = History(BeaconMap())
-        self._due: int = FIRST_TRY
+        self._due = FIRST_TRY

@@ -7,6 +7,7 @@ import numpy as np
 from spectral_slam_ros.arrays import Array
 from spectral_slam_ros.errors import NotObservable
 from spectral_slam_ros.geometry.trajectory import Trajectory
+from spectral_slam_ros.geometry.transform import align
 from spectral_slam_ros.geometry.vectors import norm, spread
 from spectral_slam_ros.slam.batch.start import FEWEST_RANGES
 from spectral_slam_ros.slam.data.log import RangeLog
@@ -15,6 +16,7 @@ from spectral_slam_ros.slam.data.ranges import Ranges
 from spectral_slam_ros.slam.init.guess import Guess
 from spectral_slam_ros.slam.init.relocalization import HEADING_DEVIATION, relocalize
 from spectral_slam_ros.slam.lifted.ekf import identify
+from spectral_slam_ros.slam.models.losses import OUTLIER
 from spectral_slam_ros.slam.models.noise import Noise
 from spectral_slam_ros.slam.models.parameters import Parameters
 from spectral_slam_ros.slam.models.prior import Prior
@@ -105,3 +107,27 @@ class Relocalize(Job):
         return Answer(
             odometry.through(belief.pose(odometry.times[-1]))[[0, -1]], belief, RELOCALIZED
         )
+
+
+def confirms(answer: Answer, earlier: Answer | None) -> bool:
+    """Whether a first fix can be trusted. On a short drive, it has to repeat an earlier one.
+
+    There, one turn and the last few ranges may be all that tells a map from its mirror image.
+    """
+    belief, keyframes = answer.belief, answer.keyframes
+    if (
+        answer.method == RELOCALIZED
+        or belief.prior.known.sum() >= 3
+        or np.ptp(keyframes.times) > PATIENCE
+    ):
+        return True
+    if earlier is None:
+        return False
+    onto = align(earlier.keyframes.positions, keyframes.positions_at(earlier.keyframes.times))
+    then, now = (each.belief.beacon_map().beacons for each in (earlier, answer))
+    agreeing = [
+        norm(onto(then[name].position) - now[name].position)
+        < OUTLIER * (then[name].deviation + now[name].deviation + belief.noise.total)
+        for name in then.keys() & now.keys()
+    ]
+    return 2 * sum(agreeing) > len(agreeing)

@@ -11,6 +11,7 @@ from operator import add
 
 import numpy as np
 
+from spectral_slam_ros.arrays import Array
 from spectral_slam_ros.geometry.vectors import cos_sin, rotate
 from spectral_slam_ros.slam.data.ranges import Ranges
 from spectral_slam_ros.slam.models.belief import Belief
@@ -29,7 +30,7 @@ class SlipDetector:
     def __init__(self) -> None:
         self.since: float | None = None  # when the present slip began
         self.kidnapped = False  # whether it began with a jump that leaves the heading in doubt
-        self.alarmed = False  # whether the latest ranges show such a jump, but may be glitches
+        self.alarm = 0.0  # how far off the latest ranges put the robot, if that may be a slip
         self._latest: dict[int, tuple[float, float, Innovation]] = {}  # with time and log ratio
         self._rates: defaultdict[tuple[int, bool], float] = defaultdict(float)  # of outliers
         self._glitches = self._typical_range = self._unseen = 0.0
@@ -47,25 +48,26 @@ class SlipDetector:
         self._latest[beacon] = time, math.log(ratio), innovation
         self._rates[beacon, long] += (outlier - self._rates[beacon, long]) / 100
         self._typical_range += (reading.range - self._typical_range) / 10
-        if not outlier and not self.alarmed:
+        if not outlier and not self.alarm:
             return
         fresh = [latest for latest in self._latest.values() if latest[0] > time - FRESH]
-        _, ratios, innovations = zip(*fresh, strict=True)
-        if sum(ratios) < MARGIN and lost_since is None:
-            self.alarmed = False
-            return
-        values, sights = (
-            np.array(column)
-            for column in zip(*((i.value, i.sight) for i in innovations), strict=True)
+        onset = min((when for when, ratio, _ in fresh if ratio > 0), default=time)
+        _, ratios, innovations = zip(
+            *(latest for latest in fresh if latest[0] >= onset), strict=True
         )
-        unexplained = values - sights @ np.linalg.lstsq(sights, values, rcond=None)[0]
-        shifted = unexplained @ unexplained < 0.15 * values @ values
-        jump, far = abs(values).max(), np.median(abs(values)) > FURTHEST * self._typical_range
-        self.alarmed = len(values) > len(sights.T) and (shifted or far)
-        if self.alarmed and (lost_since is not None or jump < 2 * FURTHEST * self._typical_range):
+        if sum(ratios) < MARGIN and lost_since is None:
+            self.alarm = 0.0
+            return
+        values = np.array([innovation.value for innovation in innovations])
+        sights = np.array([innovation.sight for innovation in innovations])
+        self.alarm, jump = float(np.median(abs(values))), abs(values).max()
+        far = self.alarm > FURTHEST * self._typical_range
+        if (lost_since is not None and far and _surround(sights)) or (
+            _is_a_shift(values, sights) and (lost_since is not None or not far)
+        ):
             self.since, self._unseen = self.since or lost_since or time, 4 * jump**2
             self.kidnapped |= lost_since is not None
-            self.alarmed, self._reckoned = False, []
+            self._reckoned = []
             self._latest.clear()
 
     def distrusted(self, motion: Motion, belief: Belief) -> Motion:
@@ -89,3 +91,22 @@ class SlipDetector:
         self._driven, self._elapsed = self._driven + step.distance, self._elapsed + step.duration
         unseen, self._unseen = self._unseen + step.distance**2 / step.duration * REVIEW / 2, 0.0
         return Motion(step, motion.unseen + unseen)
+
+
+def _is_a_shift(values: Array, sights: Array) -> bool:
+    """Whether one shift of the robot explains some innovations, but for one blocked beacon."""
+    for _ in range(2):
+        if not _surround(sights):
+            break
+        left = values - sights @ np.linalg.lstsq(sights, values, rcond=None)[0]
+        if left @ left < 0.15 * values @ values:
+            return True
+        values, sights = (np.delete(array, np.argmax(left), axis=0) for array in (values, sights))
+        if len(values) < len(sights.T) + 2:
+            break
+    return False
+
+
+def _surround(sights: Array) -> bool:
+    """Whether lines of sight (N, d) fix a position, with one to spare."""
+    return len(sights) > len(sights.T) and np.linalg.svd(sights, compute_uv=False)[-1] > 0.5

@@ -19,13 +19,20 @@ from spectral_slam_ros.slam.lifted.ekf import LiftedFilter
 from spectral_slam_ros.slam.models.belief import Belief
 from spectral_slam_ros.slam.models.odometry import GYRO_BIAS
 from spectral_slam_ros.slam.models.prior import Prior
-from spectral_slam_ros.slam.models.range import BEACONS
+from spectral_slam_ros.slam.models.range import BEACONS, SQUARED_HEIGHTS
 from spectral_slam_ros.slam.online.audit import Audit
 from spectral_slam_ros.slam.online.ekf import Filter, Innovation, Measurement, Motion
 from spectral_slam_ros.slam.online.health import Health
 from spectral_slam_ros.slam.online.history import History
 from spectral_slam_ros.slam.online.intake import Intake
-from spectral_slam_ros.slam.online.jobs import RELOCALIZED, Job, Outcome, Relocalize, Solve
+from spectral_slam_ros.slam.online.jobs import (
+    RELOCALIZED,
+    Job,
+    Outcome,
+    Relocalize,
+    Solve,
+    confirms,
+)
 from spectral_slam_ros.slam.online.scheduling import SETTLED, Schedule, Task
 from spectral_slam_ros.slam.online.slip import REVIEW, SlipDetector
 from spectral_slam_ros.slam.pipeline import Answer
@@ -63,6 +70,7 @@ class Tracker:
         self.solutions = 0
         self._schedule = Schedule(self.localize)
         self._filter: Filter | None = None
+        self._candidate: Answer | None = None  # for the first fix
         self._backlog: list[Motion | Measurement] | None = None  # since the job that is out
 
     @property
@@ -97,10 +105,14 @@ class Tracker:
     def pose_covariance(self) -> Array:
         """Of x, y and yaw, once there is a fix. A lost robot could be anywhere on the site."""
         assert self.belief
-        if not (self.lost or self.slip.alarmed or self.audit.doubts):
-            return self.belief.pose_covariance
-        site = spread(self.belief.parameters[BEACONS][:, self.belief.placed]) ** 2
-        return self.belief.pose_covariance + np.diag([site, site, np.pi**2 / 3])
+        off, turned = self.slip.alarm, 0.0
+        if self.lost or self.audit.doubts:
+            off, turned = (
+                spread(self.belief.parameters[BEACONS][:, self.belief.placed]),
+                np.pi / 3**0.5,
+            )
+        covariance = self.belief.pose_covariance
+        return covariance + np.diag([off, off, turned]) ** 2 if off else covariance
 
     def beacon_map(self) -> BeaconMap:
         if self.localize or self.belief is None:
@@ -143,7 +155,9 @@ class Tracker:
             self._auditing = True
             return job
         fixed = self.belief is not None
-        in_a_map = self.localize or len(self.history.prior_map.beacons) >= 3
+        # A survey says nothing of the noise or the heights, so only a solve finds a robot in it.
+        saved = self.history.prior_map
+        in_a_map = self.localize or (len(saved.beacons) >= 3 and saved.noise is not None)
         searching = self._astray_since() is not None if fixed else in_a_map
         if not (
             task := self._schedule.due(
@@ -162,6 +176,11 @@ class Tracker:
         backlog, self._backlog = self._backlog, None
         if backlog is None:
             return
+        if not self.belief and not isinstance(outcome, str):
+            earlier, self._candidate = self._candidate, outcome
+            outcome = (
+                outcome if confirms(outcome, earlier) else "confirming the first fix; drive on"
+            )
         if isinstance(outcome, str):
             self.waiting_for = outcome
         else:
@@ -229,6 +248,7 @@ class Tracker:
             history.log(ids),
             Prior.of(ids, history.prior_map, self.settings, self.intake.reckoned.time),
         )
+        prior = prior.freeing(SQUARED_HEIGHTS, self.audit.heights)
         identifies = self.settings.filter == "learned"
         if belief is None or len(history.trail) < 2:
             return Solve(log, prior, None, identifies=identifies)

@@ -22,7 +22,7 @@ from spectral_slam_ros.slam.models.noise import Noise
 from spectral_slam_ros.slam.models.odometry import HEADING_LAG
 from spectral_slam_ros.slam.models.parameters import Term
 from spectral_slam_ros.slam.models.prior import Prior
-from spectral_slam_ros.slam.models.range import LEVER_ARM, OFFSETS, RANGE_DELAY
+from spectral_slam_ros.slam.models.range import CLOCK_DRIFT, LEVER_ARM, OFFSETS, RANGE_DELAY
 from spectral_slam_ros.slam.selection.select import Proposal
 
 WIDTHS = np.array([1, 1 / 4, 1 / 16])  # prior deviations to try, as shares of a term's largest
@@ -85,7 +85,8 @@ class Candidates:
         A base that integrates each speed over the period after it runs one period early, which
         looks just like late ranges.
         """
-        if prior.is_dormant(RANGE_DELAY) or not self.prior.is_dormant(RANGE_DELAY):
+        newly = self.prior.is_dormant(RANGE_DELAY) and not prior.is_dormant(RANGE_DELAY)
+        if not newly or not prior.is_dormant(CLOCK_DRIFT):
             return 0.0
         linear, estimate = self.linear, self.linear.estimate
         step = linear.all_parameters(linear.marginal_under(prior).border_step)
@@ -114,9 +115,13 @@ def freed_terms(fit: Fit) -> Iterator[Proposal]:
     candidates = candidates_of(fit)
     for prior in reversed(candidates.forward_selection(MARGIN)):
         if delay := candidates.shared_delay(prior):  # each clock gets half of the blame
-            prior = prior.fixing(RANGE_DELAY, delay / 2)
+            prior = prior.fixing(
+                RANGE_DELAY, candidates.prior.mean.scalar(RANGE_DELAY) or delay / 2
+            )
         if candidates.prior.is_dormant(LEVER_ARM) and not prior.is_dormant(LEVER_ARM):
             prior = prior.fixing(HEADING_LAG, 0)  # at a steady speed, the two are one
+        if prior.same_as(candidates.prior):
+            continue
         start = replace(
             fit.estimate, parameters=prior.imposed_on(fit.estimate.parameters), prior=prior
         )

@@ -15,7 +15,8 @@ def diagnose(odometry: Trajectory, ranges: Ranges) -> str:
     """Compares the robot's speed with how fast its ranges change. Empty if they agree."""
     ranges = ranges.by_beacon()
     edges = np.arange(odometry.times[0], odometry.times[-1], BIN)
-    speed, ranges = np.diff(odometry.travel_at(edges)), ranges[ranges.time < edges[-1]]
+    speed = odometry.travel_at(edges + BIN / 2) - odometry.travel_at(edges - BIN / 2)
+    ranges = ranges[ranges.time < edges[-1]]
     if len(ranges) < 50:
         return ""
     runs = Runs(ranges.beacon * len(edges) + ((ranges.time - edges[0]) // BIN).astype(int))
@@ -49,7 +50,7 @@ def diagnose(odometry: Trajectory, ranges: Ranges) -> str:
         0.3, 6 / len(rates) ** 0.5, 1.5 * scores[LONGEST_DELAY]
     ):
         return (
-            f"the ranges seem to be stamped {(lags[best] - 0.5) * BIN:.0f} s after the odometry; "
+            f"the ranges seem to be stamped {lags[best] * BIN:.0f} s after the odometry; "
             "synchronize the clocks, or set range_delay"
         )
     return ""

@@ -11,10 +11,12 @@ from spectral_slam_ros.geometry.vectors import norm
 from spectral_slam_ros.linalg import small
 from spectral_slam_ros.linalg.runs import Runs
 from spectral_slam_ros.slam.batch.gauss_newton import Fit
-from spectral_slam_ros.slam.batch.problem import Problem
+from spectral_slam_ros.slam.batch.problem import SAMPLE, Problem
+from spectral_slam_ros.slam.batch.start import FEWEST_RANGES
 from spectral_slam_ros.slam.init.multilateration import NLOS_SKEW, multilaterate
 from spectral_slam_ros.slam.models.evidence import MARGIN
 from spectral_slam_ros.slam.models.losses import OUTLIER, RANGE_LOSS
+from spectral_slam_ros.slam.models.noise import CORRELATION_LENGTH
 from spectral_slam_ros.slam.models.prior import Prior
 from spectral_slam_ros.slam.models.range import BEACONS, distances, slant_range
 from spectral_slam_ros.slam.selection.nlos import blocking
@@ -27,7 +29,9 @@ MOVED_FOR = 30.0  # seconds of disagreement; a blocked line of sight is usually 
 def moves(fit: Fit) -> Iterator[Proposal]:
     """The likeliest change points first."""
     for _, before, after in sorted(_change_points(fit), key=lambda change: -change[0]):
-        if rival := _explanation(fit, before, after):
+        if not _depends_on_place(fit, before, after) and (
+            rival := _explanation(fit, before, after)
+        ):
             yield Proposal(partial(converge, resumed(fit), *rival, fit.noise))
 
 
@@ -63,6 +67,19 @@ def _explained(sights: Array, errors: Array) -> Array:
     running = partial(np.cumsum, axis=-1)
     information, gradient = small.normal_equations(sights, np.ones(len(errors)), errors, running)
     return (small.solve(information, gradient[:, None])[:, 0] * gradient).sum(axis=0)
+
+
+def _depends_on_place(fit: Fit, before: Array, after: Array) -> bool:
+    """Whether the beacon reads the same wherever the robot has come back to, as behind a wall."""
+    if not len(before):
+        return False
+    before, after = (own[:: len(own) // SAMPLE + 1] for own in (before, after))
+    (then, _), (now, lengths) = _seen_from(fit, before), _seen_from(fit, after)
+    apart = norm(now[:, :, None] - then[:, None])
+    revisits = apart.min(axis=1) < CORRELATION_LENGTH / 2 * lengths
+    residuals = fit.estimate.ranges.residual
+    changes = (residuals[after] - residuals[before[apart.argmin(axis=1)]])[revisits]
+    return len(changes) >= FEWEST_RANGES and np.mean(abs(changes) < 2 * fit.noise.total) > 0.5
 
 
 def _explanation(fit: Fit, before: Array, after: Array) -> tuple[Problem, Prior] | None:

@@ -18,7 +18,7 @@ from spectral_slam_ros.slam.models.odometry import GYRO_BIAS, debiased
 from spectral_slam_ros.slam.models.range import BEACONS
 from spectral_slam_ros.slam.selection.select import Proposal
 
-MANY_TURNS = 30  # increments
+MANY_TURNS = 25  # increments
 SLIGHTEST_TURN = 0.1  # rad; turning back may miss the way it came by this much
 STRAIGHT = "the drive is too straight to tell the map from its mirror image; drive an L or a loop"
 UNTELLING = (
@@ -31,13 +31,17 @@ def reflection(fit: Fit) -> Iterator[Proposal]:
     if is_anchored(fit.estimate):
         return
     rival = mirrored(fit.estimate)
-    refit = partial(optimize, rival, fit.noise, coarse=True)
-    turns = rival.motion_errors(fit.noise)[:, -1]
-    if (turns > SLIP).sum() > MANY_TURNS + len(turns) / 50:  # no refit recovers so much
+    wrong = (rival.motion_errors(fit.noise)[:, -1] > SLIP) & (abs(rival.motion[-1].residual) > 0.2)
+    if wrong.sum() > MANY_TURNS:  # no refit recovers so much
         return
     # On a straight drive the two are alike by symmetry, and any gap between them is noise.
     bound = np.inf if _shows_a_turn(fit) else 0.0
-    yield Proposal(refit, -bound, bound, STRAIGHT if is_straight(fit.estimate) else UNTELLING)
+    yield Proposal(
+        partial(optimize, rival, fit.noise, coarse=True),
+        -bound,
+        bound,
+        STRAIGHT if is_straight(fit.estimate) else UNTELLING,
+    )
 
 
 def is_straight(estimate: Estimate) -> bool:
