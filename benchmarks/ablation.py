@@ -2,6 +2,7 @@
 
 from argparse import Namespace
 from contextlib import ExitStack
+from dataclasses import replace
 from multiprocessing import Pool
 from pathlib import Path
 from time import process_time
@@ -12,12 +13,15 @@ import numpy as np
 
 from benchmarks.common import header, row
 from spectral_slam_ros import NotObservable, position_error, read_log, read_truth, simulate, solve
-from spectral_slam_ros.sim.worlds import FAMILIES, TROUBLES
+from spectral_slam_ros.sim.worlds import FAMILIES, TROUBLES, World
 from spectral_slam_ros.slam.data.scoring import beacon_errors
 from spectral_slam_ros.slam.data.screening import roughness
-from spectral_slam_ros.slam.models.losses import RANGE_LOSS, SLIP, Cauchy
+from spectral_slam_ros.slam.models.losses import MOTION_LOSS_SCALE, RANGE_LOSS, Cauchy
 
 WORLDS = FAMILIES | TROUBLES
+WORLDS["carried"] = replace(FAMILIES["sparse"], duration=400, carried_at=200)
+WORLDS["straight"] = World(route="straight", duration=40)  # the right answer is a refusal
+WORLDS["moved beacon"] = World(moved_at=200)
 FIELD = "woods_1m", "mrclam6_r1", "mrclam6_r4"
 
 
@@ -38,10 +42,6 @@ SWITCHES: dict[str, list[tuple[str, Any]]] = {
         ("init.spectral.screen", lambda ranges, _: (ranges, roughness(ranges.by_beacon())))
     ],
     "Relocalized stretches": [("selection.search.repairs", nothing)],
-    "Better places": [
-        ("selection.search.better_places", nothing),
-        ("pipeline.better_places", nothing),
-    ],
     "Flips": [("pipeline.flips", nothing)],
     "Reflection": [("pipeline.reflection", nothing)],
     "Freed calibration": [
@@ -52,7 +52,7 @@ SWITCHES: dict[str, list[tuple[str, Any]]] = {
     "Moves": [("pipeline.moves", nothing)],
     "Multipath": [("data.ranges.Ranges.with_neighbours", lambda ranges, _: ranges)],
     "Skewed range loss": [("batch.estimate.skewed", lambda *_: RANGE_LOSS)],
-    "Bounded slip loss": [("batch.estimate.motion_loss", lambda *_: Cauchy(SLIP))],
+    "Bounded slip loss": [("batch.estimate.motion_loss", lambda *_: Cauchy(MOTION_LOSS_SCALE))],
 }
 
 

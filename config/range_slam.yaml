@@ -20,6 +20,7 @@
     scale_from: wheels  # or ranges, if the radios are the truer
     # tag_offset: [0.2, 0.0]  # m from base_frame; estimated if left out
     # tag_height: 0.5  # m above the floor
+    # range_delay: 0.1  # s by which the ranges are stamped late; estimated if left out
     # beacon_heights: ["A1=2.5", "A2=2.5"]  # m above the floor; estimated if left out
 
     # The inputs. config/drivers has these for the common radios.

@@ -31,6 +31,10 @@ class Trajectory:
         poses = np.concatenate([part.poses for part in parts])
         return Trajectory.of(times, poses)[np.unique(times, return_index=True)[1]]
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Without what has been cached on it."""
+        return Trajectory, (self.times, self.positions, self.yaw)
+
     def __len__(self) -> int:
         return len(self.times)
 

@@ -52,12 +52,9 @@ def align(source: Array, target: Array, mirror: bool = False, upright: bool = Tr
     return Transform(rotation, target.mean(axis=1) - rotation @ source.mean(axis=1))
 
 
-def rigid_motions(points: Array, upright: bool = True) -> Array:
-    """How each unit translation, then each rotation about the origin, moves points: (G, d, N)."""
-    dimension = len(points)
-    planes = [(0, 1)] if upright or dimension == 2 else [(0, 1), (1, 2), (2, 0)]
-    motions = np.zeros((dimension + len(planes), *points.shape))
-    motions[:dimension] = np.eye(dimension)[..., None]
-    for motion, (first, second) in zip(motions[dimension:], planes, strict=True):
-        motion[first], motion[second] = -points[second], points[first]
+def rigid_motions(points: Array) -> Array:
+    """How each unit translation, then a turn about the vertical, moves points: (d + 1, d, N)."""
+    motions = np.zeros((len(points) + 1, *points.shape))
+    motions[:-1] = np.eye(len(points))[..., None]
+    motions[-1, :2] = -points[1], points[0]
     return motions

@@ -34,10 +34,16 @@ class Rows:
         """(width, R) which band unknowns."""
         return self.first + np.arange(len(self.band))[:, None]
 
+    @cached_property
+    def products(self) -> tuple[Array, Array, Array]:
+        """Each entry of each equation's share of J'J: its column, its diagonal and its value."""
+        lower, upper = _lower_triangle(len(self.band))
+        return self.unknowns[upper], (lower - upper)[:, None], self.band[lower] * self.band[upper]
+
     def residuals(self, band: Array, border: Array) -> Array:
         """What a solution leaves of the target."""
-        explained = (self.band * band[self.unknowns]).sum(axis=0)
-        return self.target - explained - (self.border * border[self.columns]).sum(axis=0)
+        explained = (self.band * band.take(self.unknowns)).sum(axis=0)
+        return self.target - explained - (self.border * border.take(self.columns)).sum(axis=0)
 
 
 class BorderedSystem:
@@ -60,7 +66,7 @@ class BorderedSystem:
         """The band unknowns that are best given the border unknowns."""
         gradient = np.zeros(self._length)
         for rows in self._groups:
-            rest = rows.target - (rows.border * border_step[rows.columns]).sum(axis=0)
+            rest = rows.target - (rows.border * border_step.take(rows.columns)).sum(axis=0)
             gradient += self._project(rows, rest)
         return dpbtrs(self._factor, gradient, lower=1)[0]
 
@@ -72,10 +78,9 @@ class BorderedSystem:
         solved = dpbtrs(self._factor, functionals + TINY, lower=1)[0]
         lift = np.zeros((functionals.shape[1], self._border))
         for rows in self._groups:
-            columns = rows.columns.ravel()
-            for row, column in zip(lift, solved.T, strict=True):
-                along = (rows.band * column[rows.unknowns]).sum(axis=0)
-                row -= np.bincount(columns, (rows.border * along).ravel(), self._border)
+            along = np.einsum("wr,fwr->fr", rows.band, solved.T.take(rows.unknowns, axis=1))
+            for row, own in zip(lift, along, strict=True):
+                row -= np.bincount(rows.columns.ravel(), (rows.border * own).ravel(), self._border)
         return functionals.T @ solved, lift
 
     def unexplained(self, rows: Rows, targets: Array) -> Array:
@@ -100,9 +105,8 @@ class BorderedSystem:
 
     def _bands(self, rows: Rows, weightings: Iterable[Numbers]) -> Iterator[Array]:
         """J' W J over the band's unknowns for each W, in LAPACK's lower storage."""
-        lower, upper = _lower_triangle(len(rows.band))
-        cells = (rows.unknowns[upper] * self._width + (lower - upper)[:, None]).ravel()
-        products = rows.band[lower] * rows.band[upper]
+        columns, diagonals, products = rows.products
+        cells = (columns * self._width + diagonals).ravel()
         for weights in weightings:
             band = np.bincount(cells, (products * weights).ravel(), self._length * self._width)
             yield band.reshape(self._length, self._width).T
@@ -136,18 +140,21 @@ class BorderedSystem:
         parts = [slice(*np.searchsorted(rows.first, [start, stop])) for rows in self._groups]
         touched = np.arange(self._border + 1) == self._border
         for rows, part in zip(self._groups, parts, strict=True):
-            touched[rows.columns[:, part]] = True
+            touched[rows.columns[:, part].ravel()] = True
         place, count = np.cumsum(touched) - 1, int(touched.sum())
         size, height = count + seam, stop - start + self._width - 1
         corner, coupling = np.zeros((size, size)), np.zeros((height, size))
         for rows, part in zip(self._groups, parts, strict=True):
             target, width = rows.target[part], len(rows.band)
-            cells = place[rows.columns[:, part]] + count * np.arange(len(target))
+            cells = place.take(rows.columns[:, part]) + count * np.arange(len(target))
             border = np.bincount(cells.ravel(), rows.border[:, part].ravel(), count * len(target))
             border = border.reshape(-1, count).astype(float, copy=False)
             border[:, -1] = target
-            entries = rows.band[:, part].T.ravel(), (rows.unknowns[:, part].T - start).ravel()
-            band = csc_matrix((*entries, width * np.arange(len(target) + 1)), (height, len(target)))
+            unknowns = np.ravel(rows.unknowns[:, part] - start, "F").astype(np.int32)
+            starts = np.arange(0, len(unknowns) + 1, width, np.int32)
+            band = csc_matrix(
+                (rows.band[:, part].ravel("F"), unknowns, starts), (height, len(target))
+            )
             corner[:count, :count] += border.T @ border
             coupling[:, :count] += band @ border
         coupling[:seam, count:] = np.eye(seam)

@@ -33,7 +33,8 @@ def simulate(world: World, seed: int, drive: int = 0) -> tuple[RangeLog, Truth]:
     tag = xy + heading(yaw) * world.tag_offset
     stamps, heard = _polls(world, times, tag, beacons, rng)
     tags, facing = (np.interp(stamps, times, values) for values in (tag, yaw))
-    ranges = world.range_scale * np.hypot(abs(tags - beacons[heard]), heights[heard])
+    ends = beacons[heard] + world.size / 8 * ((heard == 0) & (stamps < world.moved_at))
+    ranges = world.range_scale * np.hypot(abs(tags - ends), heights[heard])
     ranges += _random_errors(world, stamps, heard, rng)
     ranges += site_errors(world, tags, facing, beacons, heard, site_rng)
     stamps = stamps * (1 + world.clock_drift) + world.delay

@@ -51,6 +51,7 @@ class World:
     encoders: bool = False  # whether the odometry's position is free of noise at rest
     spin: float = 0.0  # in one halt, the wheels go on for this long
     shove: float = 0.0  # in one halt, the robot is pushed sideways this far
+    moved_at: float = 0.0  # until when the first beacon stands elsewhere
     carried_at: float = np.inf  # when the robot is put down elsewhere, unknown to its odometry
 
     def scaled(self, factor: float) -> "World":

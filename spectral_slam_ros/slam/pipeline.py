@@ -20,16 +20,18 @@ from spectral_slam_ros.slam.data.ranges import Ranges
 from spectral_slam_ros.slam.init.guess import Guess
 from spectral_slam_ros.slam.init.spectral import Initializer
 from spectral_slam_ros.slam.models.belief import Belief
+from spectral_slam_ros.slam.models.losses import OUTLIER
 from spectral_slam_ros.slam.models.prior import Prior
+from spectral_slam_ros.slam.models.range import BEACONS
 from spectral_slam_ros.slam.selection import observability
 from spectral_slam_ros.slam.selection.calibration import freed_terms
 from spectral_slam_ros.slam.selection.diagnosis import diagnose
 from spectral_slam_ros.slam.selection.moves import moves
 from spectral_slam_ros.slam.selection.nlos import without_nlos
-from spectral_slam_ros.slam.selection.placement import better_places, flips
+from spectral_slam_ros.slam.selection.placement import flips
 from spectral_slam_ros.slam.selection.reflection import reflection
-from spectral_slam_ros.slam.selection.search import resumed, search
-from spectral_slam_ros.slam.selection.select import Proposal, Proposer, select
+from spectral_slam_ros.slam.selection.search import SINGULAR, resumed, search
+from spectral_slam_ros.slam.selection.select import Proposal, Proposer, differences, select
 from spectral_slam_ros.slam.selection.vetting import vetted_belief
 
 PIECE = 20_000  # ranges; a log of three pieces or more is first solved a piece at a time
@@ -55,10 +57,12 @@ def estimate(
     """A `given` guess is tried before the spectral ones, and sets the frame if no beacon does."""
     try:
         return _estimate(odometry, ranges, prior, given, refine, progress)
-    except NotObservable:
+    except (NotObservable, np.linalg.LinAlgError) as error:
         if (not given or given.has_odometry) and (cause := diagnose(odometry, ranges)):
             raise NotObservable(cause) from None
-        raise
+        if isinstance(error, NotObservable):
+            raise
+        raise NotObservable(SINGULAR) from error
 
 
 def _estimate(
@@ -71,23 +75,29 @@ def _estimate(
 ) -> Answer:
     progress("interpolating the ranges")
     observability.require_data(odometry, ranges)
-    local = Initializer(odometry, ranges, prior.positions)
-    observability.require_room(odometry, local, prior)
-    problem = Problem.of(odometry, local.ranges, len(prior.known))
-    guesses = _guesses(problem, prior, local, given, refine, progress)
-    guess, fit, rival_maps = search(guesses, problem, prior, local, progress)
+    initializer = Initializer(odometry, ranges, prior.positions)
+    observability.require_room(odometry, initializer, prior)
+    problem = Problem.of(odometry, initializer.ranges, len(prior.known))
+    guesses = _guesses(problem, prior, initializer, given, refine, progress)
+    guess, fit, rival_maps = search(guesses, problem, prior, initializer, progress)
 
     def nlos(fit: Fit) -> Iterator[Proposal]:
-        if not observability.explains_all(fit, local) and (clear := without_nlos(fit)):
-            afresh = local if not guess.only and len(ranges) < PIECE else ()
+        if not observability.explains_all(fit, initializer) and (clear := without_nlos(fit)):
+            afresh = initializer if not guess.only and len(ranges) < PIECE else ()
             again = chain([resumed(fit)], afresh)
-            yield Proposal(lambda: search(again, clear, fit.estimate.prior, local, progress)[1])
+            yield Proposal(
+                lambda: search(again, clear, fit.estimate.prior, initializer, progress)[1]
+            )
 
     progress("weighing other explanations")
     mirror: list[Proposer] = [reflection] if guess.has_odometry else []
-    found, ambiguities = select(fit, [better_places, freed_terms, moves, nlos, *mirror, flips])
-    observability.require_agreement(found, local)
-    belief = vetted_belief(found, ambiguities + (rival_maps if found is fit else []), problem)
+    found, ambiguities = select(fit, [freed_terms, moves, nlos, *mirror, flips])
+    observability.require_agreement(found, initializer)
+    if rival_maps and differences(found, fit)[0] < OUTLIER:  # still the map that they tied with
+        ambiguities += rival_maps
+    if given and given.noise:  # a filter runs on this map already; a refusal would only starve it
+        ambiguities = [replace(tie, by_prior=True) if tie.refuses else tie for tie in ambiguities]
+    belief = vetted_belief(found, ambiguities, problem)
 
     keyframes, method = found.estimate.keyframes, f"{guess.method}, refined"
     if not refine:  # the refinement has only judged the guess, and says how uncertain it is
@@ -96,13 +106,15 @@ def _estimate(
         keyframes, belief, method = rough.keyframes, _centred_on(belief, rough), guess.method
     frame = _frame(keyframes, given.trajectory if given else odometry[:1], found.estimate.anchors)
     belief.move(frame)
+    unheard = prior.known & ~found.estimate.problem.heard  # these have no part in the frame
+    belief.parameters[BEACONS][:, unheard] = prior.mean[BEACONS][:, unheard]
     return Answer(keyframes.moved(frame), belief, method)
 
 
 def _guesses(
     problem: Problem,
     prior: Prior,
-    local: Initializer,
+    initializer: Initializer,
     given: Guess | None,
     refine: bool,
     progress: Progress,
@@ -113,7 +125,7 @@ def _guesses(
             return
     elif refine and len(problem.available) >= 3 * PIECE:
         yield from _piecewise(problem.odometry, problem.available, prior, progress)
-    yield from local
+    yield from initializer
 
 
 def _piecewise(
@@ -131,9 +143,9 @@ def _piecewise(
             piece = piece.moved(odometry.onto(answers[-1].keyframes[-1:]))
         try:
             answers.append(_estimate(piece, ranges[part], prior, None, True, quiet))
-        except NotObservable:
+        except (NotObservable, np.linalg.LinAlgError):
             continue
-        prior = prior.knowing(answers[-1].belief.beacon_map())
+        prior = prior.with_beacons_of(answers[-1].belief.beacon_map())
     if answers:
         path = odometry.through(Trajectory.joined([answer.keyframes for answer in answers]))
         belief = answers[-1].belief

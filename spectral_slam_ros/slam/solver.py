@@ -62,7 +62,7 @@ def solve(
     beacon_map = answer.belief.beacon_map()
     if guess:
         path = ranges_alone.facing_forward(path)
-        beacon_map = replace(beacon_map, mirror_known=guess.anchored)
+        beacon_map = replace(beacon_map, mirror_known=guess.anchored and known.mirror_known)
     unheard = {name: beacon for name, beacon in known.beacons.items() if name not in log.ids}
     beacon_map = replace(
         beacon_map, beacons={**beacon_map.beacons, **unheard}, moved={**strays, **beacon_map.moved}

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from helpers import error, survey, true_path
+from helpers import error, keeping, survey, true_path
 
 from spectral_slam_ros import BeaconMap, NotObservable, SlamSettings, World, simulate, solve, track
 from spectral_slam_ros.geometry.planar import points
@@ -93,6 +93,7 @@ def test_a_long_delay_is_named_and_can_be_given(method):
     found = method(log, SlamSettings(range_delay=5))
     assert found.map.calibration.range_delay == pytest.approx(5, abs=0.05)
     assert error(found, truth) < 0.1
+    assert np.median(abs(found.residuals(log)["B0"][1])) < 0.1
     if method is solve:
         with pytest.raises(NotObservable, match="stamped 5 s after"):
             solve(log)
@@ -170,6 +171,23 @@ def test_no_confidence_in_a_survey_until_a_turn_bears_it_out():
     assert track(log, known=survey(truth)).covariances[:, 0, 0].min() > 10
     log, truth = simulate(SHORT, 0)
     assert track(log, known=survey(truth)).covariances[-1, 0, 0] < 0.01
+
+
+def test_three_surveyed_beacons_in_reach_bear_a_survey_out():
+    log, truth = simulate(SHORT, 0)
+    found = track(keeping(log, log.beacons % 2 == 0), known=survey(truth))
+    assert found.covariances[-1, 0, 0] < 0.01
+
+
+def test_a_surveyed_beacon_that_is_not_heard_stays_put():
+    log, truth = simulate(SHORT, 0)
+    log = keeping(
+        log, (log.beacons != 1) | (log.range_times == log.range_times[log.beacons == 1][-1])
+    )
+    log = replace(log, odometry_times=log.odometry_times[:-50], odometry=log.odometry[:-50])
+    np.testing.assert_array_equal(
+        solve(log, known=survey(truth, 2)).beacons["B1"], truth.beacons["B1"]
+    )
 
 
 def test_a_mirror_that_only_the_prior_decides_is_open(solved):

@@ -26,7 +26,7 @@ class Estimate:
     states: Array  # (n, K) at the keyframes
     parameters: Parameters
     prior: Prior
-    revisits: float = 1.0
+    revisits: float = 1.0  # as `Problem.revisits` counts them
 
     @property
     def keyframes(self) -> Trajectory:
@@ -78,9 +78,9 @@ class Estimate:
 
     @memoized
     def range_loss(self, coarse: bool) -> Loss:
-        return (
-            COARSE_LOSS if coarse else skewed(self.ranges.residual, self.problem.ranges.plausible)
-        )
+        if coarse:
+            return COARSE_LOSS
+        return skewed(self.ranges.residual, self.problem.ranges.plausible)
 
     def redundancy(self, noise: Noise) -> float:
         """By what factor revisits overstate what the ranges say of the map.
@@ -95,7 +95,7 @@ class Estimate:
 
     @memoized
     def motion_errors(self, noise: Noise) -> Array:
-        """(K - 1, n) likewise."""
+        """(K - 1, n) squared, whitened residuals of the increments."""
         residuals = np.column_stack([axis.residual for axis in self.motion])
         return residuals**2 / self.motion_variances(noise).sum(axis=0)
 

@@ -51,9 +51,8 @@ class Marginal:
     @property
     def log_evidence(self) -> float:
         """Laplace's approximation, up to a constant that all priors of one linearization share."""
-        return (
-            float(self.step @ (self.gradient - self.information @ self.step / 2)) + self.log_occam
-        )
+        gain = self.step @ (self.gradient - self.information @ self.step / 2)
+        return float(gain) + self.log_occam
 
 
 class Linearization:
@@ -89,10 +88,8 @@ class Linearization:
         free = prior.variance.values[self.columns] > 0
         columns = self.columns[free]
         variance, values = prior.variance.values[columns], parameters.values[columns]
-        gradient = (
-            self.system.gradient[free] / self.redundancy
-            + (prior.mean.values[columns] - values) / variance
-        )
+        gradient = self.system.gradient[free] / self.redundancy
+        gradient += (prior.mean.values[columns] - values) / variance
         # An unknown beacon is about one range from where it is now. That keeps it finite when
         # all of its ranges have lost their weight, and gives its Occam factor a scale.
         variance = np.where(np.isinf(variance), self.estimate.problem.typical_range**2, variance)

@@ -10,9 +10,11 @@ from spectral_slam_ros.slam.batch.linearization import Linearization
 from spectral_slam_ros.slam.models.losses import RANGE_CONSISTENCY, RANGE_LOSS
 from spectral_slam_ros.slam.models.noise import FINEST_NOISE, Noise
 
-NEARLY = 0.8  # of a residual's leverage, what it shares with its neighbour
-SCEPTICISM = 20.0  # precision of the log-normal prior on a motion level beyond the worst likely
-MOST_ABSORBED = 0.75  # the share of the errors that a fit is ever taken to have hidden
+SHARED_LEVERAGE = 0.8  # of a residual's leverage, what it shares with its neighbour
+EXCESS_PRECISION = (
+    20.0  # precision of the log-normal prior on a motion level beyond the worst likely
+)
+MOST_LEVERAGE = 0.75  # the share of the errors that a fit is ever taken to have hidden
 
 
 def reestimate_noise(
@@ -34,9 +36,9 @@ def reestimate_noise(
     before = np.array([getattr(noise, name) for name in prior.motion.levels])
     # Errors of the ranges would otherwise pass for bad odometry on a short log.
     excess = 2 * np.log(before / prior.motion.worst_levels(problem.odometry, problem.typical_range))
-    score -= SCEPTICISM * np.maximum(excess, 0)
+    score -= EXCESS_PRECISION * np.maximum(excess, 0)
     newton = np.linalg.solve(
-        curvature + np.diag(1 + abs(score) / 4 + SCEPTICISM * (excess > 0)), score
+        curvature + np.diag(1 + abs(score) / 4 + EXCESS_PRECISION * (excess > 0)), score
     )
 
     better = range_noise(stepped, noise, fitted=len(states) - leverages.sum() + len(border))
@@ -73,11 +75,13 @@ def range_noise(estimate: Estimate, noise: Noise, fitted: float = 0.0) -> Noise:
         pairs @ pairs
     )
     covariance /= RANGE_CONSISTENCY * pairs.sum() + 1e-300
-    leverage = min(fitted / (count + 1e-300), MOST_ABSORBED)
+    leverage = min(fitted / (count + 1e-300), MOST_LEVERAGE)
     # Fitting white noise alone leaves neighbours with a covariance of nearly -leverage times it.
-    shared = np.clip(covariance + NEARLY * leverage * (variance - covariance), 0, 0.99 * variance)
+    shared = np.clip(
+        covariance + SHARED_LEVERAGE * leverage * (variance - covariance), 0, 0.99 * variance
+    )
     white = (variance - shared) / (1 - leverage)
     independent = weights @ (1 / problem.ranges.neighbours)
-    shared /= 1 - min(fitted / (independent + 1e-300), MOST_ABSORBED)
+    shared /= 1 - min(fitted / (independent + 1e-300), MOST_LEVERAGE)
     level = max(float(white) ** 0.5, FINEST_NOISE * problem.typical_range)
     return replace(noise, range=level, multipath=float(shared) ** 0.5)

@@ -66,10 +66,8 @@ class Problem:
         """Without some of its `ranges`, which another cause explains but for these residuals."""
         kept = np.ones(len(self.available), bool)
         kept[np.flatnonzero(self.placed[self.available.beacon])[which]] = False
-        aside, log_occam = (
-            (*self.set_aside, replace(self.ranges[which], range=residuals)),
-            self.log_occam + log_occam,
-        )
+        aside = *self.set_aside, replace(self.ranges[which], range=residuals)
+        log_occam += self.log_occam
         return replace(self, available=self.available[kept], set_aside=aside, log_occam=log_occam)
 
     @cached_property

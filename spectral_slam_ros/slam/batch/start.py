@@ -1,6 +1,6 @@
 """From an initial guess to an estimate: in the prior's metre and frame, with beacons placed."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -17,12 +17,10 @@ from spectral_slam_ros.slam.init.multilateration import NLOS_SKEW, Fixes, multil
 from spectral_slam_ros.slam.models.losses import skewed
 from spectral_slam_ros.slam.models.noise import Noise
 from spectral_slam_ros.slam.models.odometry import TURN_SCALE, WHEEL_SCALE, shows_turn_scale
-from spectral_slam_ros.slam.models.parameters import Parameters
 from spectral_slam_ros.slam.models.prior import Prior
 from spectral_slam_ros.slam.models.range import (
     BEACONS,
     RANGE_SCALE,
-    SQUARED_HEIGHTS,
     distances,
     slant_range,
 )
@@ -46,7 +44,7 @@ class BeaconFixes:
     def along(estimate: Estimate, noise: Noise) -> "BeaconFixes":
         sample, keyframes, increments = estimate.problem.sample
         tags = estimate.tags(sample, keyframes, increments)
-        lengths = distances(_with_usual_heights(estimate), sample.beacon, sample.range)
+        lengths = distances(estimate.parameters, sample.beacon, sample.range)
         runs, variance = Runs(sample.beacon), noise.variance(sample)
         stride = np.bincount(estimate.problem.available.beacon)[runs.keys] / runs.sizes
         shares = np.minimum(noise.share(sample) * runs.spread(stride), 1)
@@ -106,22 +104,6 @@ def start_from(guess: Guess, problem: Problem, prior: Prior, noise: Noise) -> Es
         raise NotObservable(TOO_STILL)
     states = prior.motion.states(keyframes.scaled(scale).moved(onto))
     return Estimate(problem, states, parameters, prior, problem.revisits(states))
-
-
-def with_beacons(estimate: Estimate, beacons: Array, places: Array) -> Estimate:
-    """The same estimate with some beacons put elsewhere, or placed for the first time."""
-    parameters, placed = _with_usual_heights(estimate), estimate.problem.placed.copy()
-    parameters[BEACONS][:, beacons], placed[beacons] = places, True
-    return replace(estimate, problem=estimate.problem.placing(placed), parameters=parameters)
-
-
-def _with_usual_heights(estimate: Estimate) -> Parameters:
-    """A beacon that has no place yet is taken to hang as high as the others."""
-    parameters, heard = estimate.parameters.copy(), estimate.problem.heard
-    heights, free = parameters[SQUARED_HEIGHTS], estimate.prior.variance[SQUARED_HEIGHTS] > 0
-    if (free & heard).any():
-        heights[free & ~heard] = np.median(heights[free & heard])
-    return parameters
 
 
 def _similarity(source: Array, target: Array) -> tuple[float, Transform]:

@@ -19,7 +19,7 @@ class Beacon:
     z: float | None = None  # above the floor; None if nobody has said and the data does not show
     offset: float = 0.0  # how much too long its ranges read
     covariance: tuple[float, float, float] = (0.0, 0.0, 0.0)  # xx, xy, yy; zero if surveyed
-    local_covariance: tuple[float, float, float] | None = None  # if less, without the metre's share
+    local_covariance: tuple[float, float, float] | None = None  # without the scale's uncertainty
 
     @property
     def xy(self) -> complex:

@@ -107,13 +107,9 @@ def dead_reckoning(times: Array, poses: Array) -> Trajectory:
         recent = slice(max(k - RECENT_STEPS, 0), k)
         before = lengths[recent].tolist(), durations[recent].tolist()
         smooth[k] = not is_reset(lengths[k], durations[k], poses[k + 1], *before)
-    bridged = reported.integrated(steps * smooth, turns * smooth)
-    rest, drift = _rests(bridged)
-    return (
-        bridged.integrated(steps * smooth, turns * smooth - rest * drift * durations)
-        if rest.any()
-        else bridged
-    )
+    # Judging by the reported positions only postpones a rest that a reset falls in.
+    rest, drift = _rests(Trajectory(times, reported.positions, accumulate(turns * smooth)))
+    return reported.integrated(steps * smooth, turns * smooth - rest * drift * durations)
 
 
 def is_rest(distance: Numbers, turn_rate: Numbers) -> Numbers:
@@ -131,7 +127,6 @@ def moving_durations(odometry: Trajectory) -> Array:
     return np.diff(odometry.times) * ~_rests(odometry)[0]
 
 
-@memoized
 def _rests(odometry: Trajectory) -> tuple[Array, Array]:
     """Which steps end at rest, and the mean turn rate up to each."""
     times = odometry.times

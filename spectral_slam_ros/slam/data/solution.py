@@ -7,15 +7,13 @@ import numpy as np
 
 from spectral_slam_ros.arrays import Array
 from spectral_slam_ros.geometry.trajectory import Trajectory
-from spectral_slam_ros.geometry.vectors import rotated
 from spectral_slam_ros.slam.data.beacon_map import BeaconMap
 from spectral_slam_ros.slam.data.log import RangeLog
 from spectral_slam_ros.slam.data.odometry import Increment
 from spectral_slam_ros.slam.data.ranges import Ranges
 from spectral_slam_ros.slam.data.settings import SlamSettings
-from spectral_slam_ros.slam.models.odometry import WHEEL_SCALE
 from spectral_slam_ros.slam.models.prior import Prior
-from spectral_slam_ros.slam.models.range import linearize_ranges
+from spectral_slam_ros.slam.models.range import RANGE_DELAY, linearize_ranges
 
 
 @dataclass(frozen=True)
@@ -39,17 +37,17 @@ class Solution:
 
     def residuals(self, log: RangeLog) -> dict[str, tuple[Array, Array]]:
         """For each mapped beacon, the times of its ranges and each reading less its prediction."""
-        prior = Prior.of(log.ids, self.map, SlamSettings(), self.times[-1])
-        spanned = (log.range_times >= self.times[0]) & (log.range_times <= self.times[-1])
-        ranges = Ranges(log.range_times[spanned], log.beacons[spanned], log.ranges[spanned], 0.0)
+        prior = Prior.of(log.ids, self.map, SlamSettings())
+        # The delay may be too long for the model's first order, so it is taken off the stamps.
+        parameters, times = prior.mean, log.range_times - self.map.calibration.range_delay
+        parameters[RANGE_DELAY] = 0
+        spanned = (times >= self.times[0]) & (times <= self.times[-1])
+        ranges = Ranges(times[spanned], log.beacons[spanned], log.ranges[spanned], 0.0)
         path = Trajectory(self.times, self.poses.T[:2], np.unwrap(self.poses[:, 2]))
-        velocity = (
-            path.positions_at(ranges.time + 0.1) - path.positions_at(ranges.time - 0.1)
-        ) / 0.2
-        poses = path.at(ranges.time)
-        here = Increment.step([0.0, 0.0], 0.0, 0.0, rotated(velocity, -poses.yaw))
-        states, parameters = prior.motion.states(poses), prior.mean
-        parameters[WHEEL_SCALE] = 1  # the path is already in the map's metres
+        states, here = (
+            prior.motion.states(path.at(ranges.time)),
+            Increment.step([0.0] * 2, 0.0, 0.0, [0.0] * 2),
+        )
         residuals = -linearize_ranges(prior.motion, states, here, parameters, ranges).residual
         return {
             name: (ranges.time[ranges.beacon == index], residuals[ranges.beacon == index])

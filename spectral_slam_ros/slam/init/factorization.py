@@ -17,7 +17,10 @@ from spectral_slam_ros.slam.init.multilateration import distance_model
 
 @dataclass(frozen=True)
 class Factors:
-    """Without a survey, the positions hold up to a rigid motion and a reflection."""
+    """Without a survey, the positions hold up to a rigid motion and a reflection.
+
+    From `factor_ranges` they are complex, without the first axis.
+    """
 
     beacons: Array  # (d, N)
     path: Array  # (d, T)

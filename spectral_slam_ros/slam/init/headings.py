@@ -49,12 +49,8 @@ def fit_gyro(parameters: Parameters, prior: Prior, odometry: Trajectory, found: 
     yaw = np.interp(found.times, odometry.times, odometry.yaw) / prior.mean.scalar(TURN_SCALE)
     deviations = np.sqrt([prior.variance.scalar(TURN_SCALE), prior.variance.scalar(GYRO_BIAS), 1e6])
     terms = np.array([yaw, -clock, np.ones(len(yaw))]) * deviations[:, None]
-    weighted = (
-        terms
-        * np.gradient(odometry.travel_at(found.times))
-        / odometry.travel[-1]
-        / HEADING_ERROR**2
-    )
+    driven = np.gradient(odometry.travel_at(found.times)) / odometry.travel[-1]
+    weighted = terms * driven / HEADING_ERROR**2
     solution = np.linalg.solve(weighted @ terms.T + np.eye(3), weighted @ (found.yaw - yaw))
     gain, bias, _ = solution * deviations
     parameters[TURN_SCALE] = prior.mean.scalar(TURN_SCALE) / np.clip(1 + gain, 0.6, 1.4)

@@ -66,13 +66,10 @@ def relocalize(odometry: Trajectory, ranges: Ranges, prior: Prior, noise: Noise 
     seeds, together = _seeds(ranges, back, prior, variance), Runs(np.zeros(len(ranges)))
     widths = (10.0, 3.0, 1.0, 1.0, 1.0, 1.0)
     states, residuals, covariances = descend(model, seeds, together, variance, widths, np.inf)
-    states, costs = (
-        states[..., 0],
-        skewed(residuals, ranges.plausible).cost(residuals**2).sum(axis=1),
-    )
+    states, costs = states[..., 0], skewed(residuals, ranges.plausible).cost(residuals**2)
     # Beacons in line give a mirrored pose the same ranges, and errors in the map may favour it.
     dispersion = 3 if is_flat(prior.mean[BEACONS][:, ranges.beacon]) else 1
-    best, rivals = rank(-costs / 2 / dispersion)
+    best, rivals = rank(-costs.sum(axis=1) / 2 / dispersion)
     covariance = 2 * covariances[:, :, best, 0]  # the odometry's errors are not independent
     covariance /= noise.share(ranges).mean()
     *apart, turned = states[:, rivals] - states[:, best, None]

@@ -97,11 +97,8 @@ class Initializer:
         gaps = np.diff(self._odometry.travel_at(columns.times))
         span = max(round(self.window / 2 / np.median(gaps)), 3)
         reckoned[gaps > 3 * np.median(gaps)] = 0  # dead reckoning says little across a hole
-        found, path, places = (
-            points(factors.directions.T) * abs(reckoned),
-            factors.path,
-            factors.beacons,
-        )
+        found = points(factors.directions.T) * abs(reckoned)
+        path, places = factors.path, factors.beacons
         # Unreflected, the map's directions keep a steady angle to the odometry's.
         same, other = (
             abs(local_rotations(d, reckoned, 3 * span)).sum() for d in (found, found.conj())

@@ -23,7 +23,7 @@ from spectral_slam_ros.slam.models.range import (
     TAG_HEIGHT,
 )
 
-WORST_METRE = 0.02  # the standard deviation of wheels that nobody has calibrated
+MOST_METRE_DEVIATION = 0.02  # the standard deviation of wheels that nobody has calibrated
 
 
 @dataclass
@@ -38,10 +38,10 @@ class Belief:
     mirror_known: bool = True
     held_back: dict[str, str] = field(default_factory=dict)
     moved: dict[str, float] = field(default_factory=dict)
-    # What the terms that are left out may add to the errors: each beacon's covariance (N, d, d),
-    # and that of x, y and yaw. It is reported, but does not slacken the filter.
-    beacon_margins: Numbers = 0.0
-    pose_margins: Numbers = 0.0
+    # Consider covariances: what the terms that are left out may add to the errors of each beacon
+    # (N, d, d), and of x, y and yaw. They are reported, but the filter's gain does not see them.
+    beacon_consider: Numbers = 0.0
+    pose_consider: Numbers = 0.0
     learned_motion: Array | None = None  # for the lifted filter
 
     @property
@@ -64,7 +64,7 @@ class Belief:
     def pose_covariance(self) -> Array:
         """Of x, y and yaw."""
         planar = [0, 1, self.dimension]
-        return self.covariance.take(planar, axis=0).take(planar, axis=1) + self.pose_margins
+        return self.covariance.take(planar, axis=0).take(planar, axis=1) + self.pose_consider
 
     def pose(self, time: float) -> Trajectory:
         return Trajectory.of(np.array([time]), self.state[None, : self.dimension + 1])
@@ -79,8 +79,8 @@ class Belief:
         """Express the same belief in another frame."""
         self.position[:] = transform(self.position)
         self.state[self.dimension] += transform.yaw
-        if np.ndim(self.beacon_margins):
-            self.beacon_margins = transform.rotation @ self.beacon_margins @ transform.rotation.T
+        if np.ndim(self.beacon_consider):
+            self.beacon_consider = transform.rotation @ self.beacon_consider @ transform.rotation.T
         self.centre = transform(self.centre)
         self.parameters[BEACONS] = transform(self.parameters[BEACONS])
         beacons = self._beacon_rows(np.arange(len(self.placed)))
@@ -95,21 +95,21 @@ class Belief:
         covariance[:size, :size] = other.covariance[:size, :size]
         return replace(self, state=other.state, covariance=covariance)
 
-    def allow_for(self, wider: Array, beacon_variances: Array) -> None:
-        """Sets the margins from the covariance of a wider model, and further variances (N,)."""
+    def consider(self, wider: Array, beacon_variances: Array) -> None:
+        """Sets the consider covariances from a wider model's, and further variances (N,)."""
         other = replace(
-            self, covariance=wider - self.covariance, beacon_margins=0.0, pose_margins=0.0
+            self, covariance=wider - self.covariance, beacon_consider=0.0, pose_consider=0.0
         )
         sizes, axes = np.linalg.eigh(other.beacon_covariances())
         sizes = sizes.clip(0) + beacon_variances[:, None]
-        self.beacon_margins = (axes * sizes[:, None]) @ axes.transpose(0, 2, 1)
+        self.beacon_consider = (axes * sizes[:, None]) @ axes.transpose(0, 2, 1)
         x, y, yaw = other.pose_covariance.diagonal().clip(0)
-        self.pose_margins = np.diag([(x + y) / 2, (x + y) / 2, yaw])
+        self.pose_consider = np.diag([(x + y) / 2, (x + y) / 2, yaw])
 
     def beacon_covariances(self) -> Array:
         """(N, d, d)"""
         rows = self._beacon_rows(np.arange(len(self.placed))).T
-        return self.covariance[rows[:, :, None], rows[:, None]] + self.beacon_margins
+        return self.covariance[rows[:, :, None], rows[:, None]] + self.beacon_consider
 
     def beacon_deviations(self) -> Array:
         """(N,) along each one's worst axis."""
@@ -120,29 +120,35 @@ class Belief:
         local, metre_deviation = self.beacon_covariances(), self.metre_deviation()
         stretch = metre_deviation * (parameters[BEACONS].T - self.centre)
         whole = local + stretch[:, :, None] * stretch[:, None]
-        covariances = zip(
-            *(c[:, [0, 0, 1], [0, 1, 1]].tolist() for c in (whole, local)), strict=True
-        )
+        whole, local = (matrices[:, [0, 0, 1], [0, 1, 1]].tolist() for matrices in (whole, local))
         offsets = (parameters[OFFSETS] + parameters[COMMON_OFFSET]).tolist()
-        for index, (name, both) in enumerate(zip(parameters.ids, covariances, strict=True)):
-            if self.is_mapped(index):
-                x, y = parameters.vector(BEACONS, index)
-                covariance, own = map(tuple, both if any(both[1]) else (both[1], ()))
-                beacons[name] = Beacon(
-                    x, y, self._height(index), offsets[index], covariance, own or None
+        for index in filter(self.is_mapped, range(len(parameters.ids))):
+            x, y = parameters.vector(BEACONS, index)
+            beacon = Beacon(x, y, self._height(index), offsets[index], tuple(local[index]))
+            if metre_deviation and any(local[index]):  # a surveyed beacon stays exact
+                beacon = replace(
+                    beacon, covariance=tuple(whole[index]), local_covariance=beacon.covariance
                 )
-        notes = dict(self.held_back), dict(self.moved), self.mirror_known, metre_deviation
-        return BeaconMap(beacons, self.calibration(), self.noise, *notes)
+            beacons[parameters.ids[index]] = beacon
+        return BeaconMap(
+            beacons,
+            self.calibration(),
+            self.noise,
+            held_back=dict(self.held_back),
+            moved=dict(self.moved),
+            mirror_known=self.mirror_known,
+            metre_deviation=metre_deviation,
+        )
 
     def metre_deviation(self) -> float:
-        """Where one sensor sets the metre, it may be the one at fault if the two disagree."""
+        """Of the map's scale. The sensor that sets it may be at fault, if the two disagree."""
         variance, parameters = self.prior.variance, self.parameters
         if variance.scalar(WHEEL_SCALE) and variance.scalar(RANGE_SCALE):
             return self.prior.metre_deviation
         scales = [len(self.state) + parameters.layout[t].start for t in (RANGE_SCALE, WHEEL_SCALE)]
         ratio = parameters.scalar(RANGE_SCALE) / parameters.scalar(WHEEL_SCALE)
         excess = math.log(ratio) ** 2 - 4 * self.covariance[scales, scales].sum()
-        return min(math.sqrt(max(excess, 0)), WORST_METRE)
+        return min(math.sqrt(max(excess, 0)), MOST_METRE_DEVIATION)
 
     def calibration(self) -> Calibration:
         parameters, saved = self.parameters, {entry.name for entry in fields(Calibration)}

@@ -59,7 +59,9 @@ class Blend:
         return (1 - self.share) * bounded + self.share * tail
 
 
-SLIP = 25.0  # the squared residual at which an odometry increment keeps half its weight
+MOTION_LOSS_SCALE = (
+    25.0  # the squared residual at which an odometry increment keeps half its weight
+)
 RANGE_LOSS = Arctan(OUTLIER**2)
 RANGE_CONSISTENCY = 0.91  # E[w z^2] / E[w] under that loss, for a unit Gaussian z
 COARSE_LOSS = Cauchy(4.0)  # for ranges far from the optimum, since its basin is wider
@@ -67,7 +69,11 @@ COARSE_LOSS = Cauchy(4.0)  # for ranges far from the optimum, since its basin is
 
 def motion_loss(size: int, dimension: int) -> Loss:
     """Along each axis of an increment. Wheels that slip miss a distance far more than a turn."""
-    return Blend(Arctan(SLIP), Cauchy(SLIP), np.where(np.arange(size) < dimension, 0.15, 1.0))
+    return Blend(
+        Arctan(MOTION_LOSS_SCALE),
+        Cauchy(MOTION_LOSS_SCALE),
+        np.where(np.arange(size) < dimension, 0.15, 1.0),
+    )
 
 
 def skewed(residuals: Array, plausible: Numbers) -> Loss:

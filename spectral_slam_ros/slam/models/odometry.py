@@ -77,6 +77,7 @@ class OdometryModel:
         self, state: Vector, increment: Increment, parameters: Parameters
     ) -> OdometryPrediction:
         *position, yaw = state
+        # A motion model's terms lead the layout.
         wheel_scale, turn_scale, bias, lag = parameters.values[: len(self.terms)].tolist()
         course = yaw + (1 / turn_scale - 1) * increment.mean_turn - bias * increment.mean_duration
         cos, sin = cos_sin(course + lag * increment.mean_turn_rate)
@@ -91,7 +92,7 @@ class OdometryModel:
     def linearize(
         self, state: Vector, following: Vector, increment: Increment, parameters: Parameters
     ) -> list[Linearized]:
-        """Residuals are in the wheels' metres: in the map's, shrinking it would shrink them all."""
+        """Residuals are in the odometry's metres; in the map's, a smaller map would cost less."""
         prediction = self.predict(state, increment, parameters)
         error = [actual - p for actual, p in zip(following, prediction.state, strict=True)]
         axes = [[*axis, 0.0] for axis in prediction.directions(prediction.wheel_scale)]
@@ -142,5 +143,5 @@ def debiased(odometry: Trajectory, gyro_bias: float) -> Trajectory:
 def shows_turn_scale(odometry: Trajectory, increments: Increment) -> bool:
     """Whether the turns vary by far more than their noise, which would else dilute the estimate."""
     return bool(
-        increments.turn.var() > 10 * heading_jitter(odometry) ** 2 * increments.moving.mean()
+        increments.turn.var() > 100 * heading_jitter(odometry) ** 2 * increments.moving.mean()
     )

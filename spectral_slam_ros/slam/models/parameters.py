@@ -52,12 +52,9 @@ class Layout:
         given_heights: Mapping[str, float],
         epoch: float,
     ) -> None:
-        self.ids, self.dimension, self.given_heights, self.epoch = (
-            ids,
-            dimension,
-            given_heights,
-            epoch,
-        )
+        self.ids, self.dimension = ids, dimension
+        self.given_heights = given_heights  # above the floor
+        self.epoch = epoch  # the time at which the range delay holds
         self._heights = [
             (given_heights.get(name, 0.0), float(name in given_heights)) for name in ids
         ]
@@ -71,9 +68,6 @@ class Layout:
 
     def __getitem__(self, term: Term) -> Block:
         return self.blocks[term.name]
-
-    def __contains__(self, term: Term) -> bool:
-        return term.name in self.blocks
 
     def columns(self, term: Term, beacon: Numbers = 0) -> list[Numbers]:
         """Of each component of a term, for one beacon or an array of them."""

@@ -28,7 +28,8 @@ from spectral_slam_ros.slam.models.range import (
 )
 
 RECALIBRATION = 0.03  # by which the scales may differ from those that a map was made with
-USUAL_TAG_HEIGHT = 0.4, 0.7  # mean and deviation. Level with a beacon, its derivative would vanish
+# Mean and deviation. The mean is not 0, as the derivative vanishes at a beacon's own height.
+USUAL_TAG_HEIGHT = 0.4, 0.7
 
 
 @dataclass
@@ -125,7 +126,7 @@ class Prior:
         np.copyto(changed[term], variance, where=where)
         return replace(self, variance=changed)
 
-    def following(self, earlier: "Prior") -> "Prior":
+    def with_terms_of(self, earlier: "Prior") -> "Prior":
         """The same prior, with the terms freed that an earlier solve of the same run has freed."""
         prior = self
         for term in self.mean.layout.terms:
@@ -133,7 +134,7 @@ class Prior:
             prior = prior.freeing(term, variance**0.5) if variance else prior
         return prior if earlier.variance.scalar(HEADING_LAG) else prior.fixing(HEADING_LAG, 0)
 
-    def knowing(self, beacon_map: BeaconMap) -> "Prior":
+    def with_beacons_of(self, beacon_map: BeaconMap) -> "Prior":
         """The same prior, with a map's beacons loosely in place."""
         mean, variance = self.mean.copy(), self.variance.copy()
         for index, name in enumerate(mean.ids):

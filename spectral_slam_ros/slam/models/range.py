@@ -27,10 +27,8 @@ LEVER_ARM = Term("lever_arm", vector=True, largest=0.6)  # m
 BEACONS = Term("beacons", per_beacon=True, vector=True, deviation=math.inf)
 SQUARED_HEIGHTS = Term("squared_heights", per_beacon=True, lowest=0.0, largest=40.0)  # m^2
 OFFSETS = Term("offsets", per_beacon=True, largest=0.3)  # m
-RANGE_TERMS = (
-    *(RANGE_SCALE, RANGE_DELAY, CLOCK_DRIFT, COMMON_OFFSET, TAG_HEIGHT, LEVER_ARM),
-    *(BEACONS, SQUARED_HEIGHTS, OFFSETS),
-)
+ROBOT_TERMS = RANGE_SCALE, RANGE_DELAY, CLOCK_DRIFT, COMMON_OFFSET, TAG_HEIGHT, LEVER_ARM
+RANGE_TERMS = *ROBOT_TERMS, BEACONS, SQUARED_HEIGHTS, OFFSETS
 
 
 def linearize_ranges(

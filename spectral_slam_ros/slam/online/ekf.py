@@ -60,21 +60,19 @@ class Filter:
         variances = process_variances(model, motion.increment, belief.noise)
         covariance[:size, :size] += (axes.T * variances) @ axes
         if motion.unseen:
-            covariance[: belief.dimension, : belief.dimension] += motion.unseen * np.eye(
-                belief.dimension
-            )
+            position = np.arange(belief.dimension)
+            covariance[position, position] += motion.unseen
 
     def update(self, measurement: Measurement) -> Innovation:
         """Take in a range to a placed beacon, down-weighted by the solver's loss."""
         belief, (reading, back, sharing) = self.belief, measurement
         parameters, covariance, model = belief.parameters, belief.covariance, belief.prior.motion
-        residual, jacobian = linearize_ranges(
-            model, belief.state.tolist(), back, parameters, reading
-        )
+        state = belief.state.tolist()
+        residual, jacobian = linearize_ranges(model, state, back, parameters, reading)
         columns, beacon = self._columns_of(reading.beacon, jacobian)
         row = np.array(_flat(jacobian))
-        cross_covariance = row @ covariance.take(columns, axis=0)
-        predicted = max(float(cross_covariance.take(columns) @ row), 0.0)
+        cross = row @ covariance.take(columns, axis=0)  # the cross covariance P H'
+        predicted = max(float(cross.take(columns) @ row), 0.0)
 
         # A vague beacon lies on an arc, not on the tangent: the second-order filter's term.
         curvature = sum(covariance.take(beacon).tolist()) / (reading.range + residual)
@@ -83,18 +81,10 @@ class Filter:
         variance = belief.noise.lumped_variance(reading) + added
         innovation_variance = predicted + variance / RANGE_LOSS.weight(squared)
 
-        change, size = cross_covariance * (residual / innovation_variance), len(belief.state)
-        belief.state -= change[:size]
-        np.maximum(
-            parameters.values - change[size:], parameters.layout.lowest, out=parameters.values
-        )
-        dger(
-            -1 / innovation_variance,
-            cross_covariance,
-            cross_covariance,
-            a=covariance.T,
-            overwrite_a=True,
-        )
+        change, values = cross * (residual / innovation_variance), parameters.values
+        belief.state -= change[: len(state)]
+        np.maximum(values - change[len(state) :], parameters.layout.lowest, out=values)
+        dger(-1 / innovation_variance, cross, cross, a=covariance.T, overwrite_a=True)
         return Innovation(-residual, squared, jacobian.state[: belief.dimension])
 
     def _columns_of(self, beacon: int, jacobian: Jacobian) -> tuple[Array, Array]:

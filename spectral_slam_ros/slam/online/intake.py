@@ -31,7 +31,7 @@ LEAP_BACK, LEAP_AHEAD = 2.0, 120.0  # seconds; a stamp further off has to be con
 TOO_MANY = f"more than {log.MAX_BEACONS} beacons"
 AHEAD = "range is far ahead of the odometry"
 BEHIND = "range is older than the odometry"
-STRAY = "odometry stamp is far from the others"
+ODD_STAMP = "odometry stamp is far from the others"
 
 
 class Pose(NamedTuple):
@@ -59,13 +59,13 @@ class Intake:
         self._lengths: deque[float] = deque(maxlen=RECENT_STEPS)
         self._durations: deque[float] = deque(maxlen=RECENT_STEPS)
         self._velocity: list[float] = []
-        self._swerve = 0.0  # how much the velocity changed at the last step
+        self._velocity_change = 0.0  # how much the velocity changed at the last step
         self._recent: deque[Pose] = deque()  # over the last REST_SPAN, with the yaw as it came
         self._rest = False
         self._changes: deque[float] = deque(maxlen=100)  # between two ranges to one beacon
         self._travel = 0.0
-        self._crowds: dict[int, tuple[float, ...]] = {}  # last time, travel, yaw and neighbours
-        self._strays: list[float] = []
+        self._neighbours: dict[int, tuple[float, ...]] = {}  # last time, travel, yaw and neighbours
+        self._odd_stamps: list[float] = []
         self._waiting: list[tuple[float, int, float]] = []
 
     @property
@@ -75,7 +75,7 @@ class Intake:
     @property
     def rewound(self) -> bool:
         """Whether time has started again, as when a bag loops. A few late messages do not count."""
-        return len(self._strays) >= 5
+        return len(self._odd_stamps) >= 5
 
     def add_range(self, time: float, name: str, distance: float) -> None:
         if not log.usable_range(time, distance):
@@ -119,7 +119,7 @@ class Intake:
                 continue
             *position, yaw = history.odometry.at(time)
             # The next step is not known yet, so it is taken to swerve as much as the last did.
-            age, swerve = now.time - time, self._swerve
+            age, swerve = now.time - time, self._velocity_change
             since = max(self._durations[-1] - age, 0)
             variance = interpolation_variance(swerve * since, swerve * age, len(due))
             earlier = history.odometry.at(time - VELOCITY_SPAN)
@@ -132,22 +132,22 @@ class Intake:
     def _count_neighbours(self, beacon: int, distance: float) -> float:
         """The ranges that share this one's multipath, taking as many to come as have been."""
         now, _, yaw = self.reckoned
-        then, travel, old_yaw, count = self._crowds.get(beacon, (now, 0.0, yaw, 0.0))
+        then, travel, old_yaw, count = self._neighbours.get(beacon, (now, 0.0, yaw, 0.0))
         count *= math.exp(-separation(self._travel - travel, yaw - old_yaw, now - then, distance))
-        self._crowds[beacon] = now, self._travel, yaw, count + 1
+        self._neighbours[beacon] = now, self._travel, yaw, count + 1
         return 2 * count + 1
 
     def _in_order(self, time: float, last: float) -> bool:
-        strays = self._strays
-        follows = bool(strays) and 0 < time - strays[-1] < LEAP_AHEAD
-        if last < time < last + LEAP_AHEAD or (time > last and follows and strays[-1] > last):
-            strays.clear()
+        odd = self._odd_stamps
+        follows = bool(odd) and 0 < time - odd[-1] < LEAP_AHEAD
+        if last < time < last + LEAP_AHEAD or (time > last and follows and odd[-1] > last):
+            odd.clear()
             return True
         if last - LEAP_BACK <= time <= last:
             self._drop(log.REPEATED_ODOMETRY)
         else:
-            self._strays = [*strays, time] if follows else [time]
-            self._drop(STRAY)
+            self._odd_stamps = [*odd, time] if follows else [time]
+            self._drop(ODD_STAMP)
         return False
 
     def _advance(self, last: Pose, now: Pose) -> Motion:
@@ -171,7 +171,10 @@ class Intake:
         velocity = [part / duration for part in shift]
         change = min(math.dist(velocity, self._velocity), 3 * length / duration)
         # A turn within the step hides a swerve too.
-        self._swerve, self._velocity = change + step.distance * abs(step.turn) / duration, velocity
+        self._velocity_change, self._velocity = (
+            change + step.distance * abs(step.turn) / duration,
+            velocity,
+        )
         return Motion(step, unseen)
 
     def _held(self, step: Increment, end: Pose) -> Increment:

@@ -9,6 +9,15 @@ from enum import Enum, auto
 SETTLED = 600  # ranges that show the noise levels well
 
 
+class Phase(Enum):
+    GATHERING = auto()  # data for a first map
+    SEARCHING = auto()  # for the robot in a saved map
+    TRACKING = auto()
+    SLIPPING = auto()  # the odometry is wrong just now, and would mislead a solve
+    SLIPPING_ON = auto()  # for so long that the heading may be what is wrong
+    LOST = auto()
+
+
 class Task(Enum):
     SOLVE = auto()  # from the filter's estimate, and from the spectral guesses if that fits ill
     REFINE = auto()  # from the filter's estimate alone
@@ -39,26 +48,21 @@ class Schedule:
     def request_solve(self) -> None:
         self._requested = not self._localize
 
-    def due(self, fixed: bool, searching: bool, slipping: bool, history_full: bool) -> Task | None:
-        """The task to start now, if any. `searching` is for a robot that is not found in a map."""
-        if slipping and not searching and not history_full:
-            return None
-        urgent = (searching or (fixed and self._requested)) and self._fresh >= 4
-        if not (urgent or self._fresh >= self._interval or history_full):
+    def due(self, phase: Phase, history_full: bool) -> Task | None:
+        """The task to start now, if any."""
+        searching = phase in (Phase.SEARCHING, Phase.SLIPPING_ON, Phase.LOST)
+        urgent = (searching or (phase is Phase.TRACKING and self._requested)) and self._fresh >= 4
+        regular = self._fresh >= self._interval and phase is not Phase.SLIPPING
+        if not (urgent or regular or history_full):
             return None
         self._since_solve += self._fresh
         self._fresh, self._requested = 0, False
         self._pending.clear()
         # A solve can find the robot by new or moved beacons, but slowly: exponential back-off.
-        solves_turn = (
-            self._failures >= 8
-            and self._failures.bit_count() == 1
-            and not self._localize
-            and not slipping
-        )
-        if searching and not solves_turn:
+        solves_turn = self._failures >= 8 and self._failures.bit_count() == 1
+        if searching and (not solves_turn or self._localize or phase is Phase.SLIPPING_ON):
             return Task.RELOCALIZE
-        if fixed and not searching and self._since_solve < self._interval:
+        if phase is Phase.TRACKING and self._since_solve < self._interval:
             return Task.REFINE
         self._since_solve = 0
         return Task.SOLVE

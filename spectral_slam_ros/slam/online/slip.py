@@ -62,11 +62,10 @@ class SlipDetector:
         sights = np.array([innovation.sight for innovation in innovations])
         self.alarm, jump = float(np.median(abs(values))), abs(values).max()
         far = self.alarm > FURTHEST * self._typical_range
-        if (lost_since is not None and far and _surround(sights)) or (
-            _is_a_shift(values, sights) and (lost_since is not None or not far)
-        ):
+        lost, shifted = lost_since is not None, _is_a_shift(values, sights)
+        if (shifted and (lost or not far)) or (lost and far and _surround(sights)):
             self.since, self._unseen = self.since or lost_since or time, 4 * jump**2
-            self.kidnapped |= lost_since is not None
+            self.kidnapped |= lost
             self._reckoned = []
             self._latest.clear()
 

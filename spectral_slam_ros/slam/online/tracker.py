@@ -5,7 +5,7 @@ filtering, then restarts the filter from the result and replays what arrived mea
 """
 
 from collections import Counter
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -17,9 +17,7 @@ from spectral_slam_ros.slam.data.beacon_map import BeaconMap
 from spectral_slam_ros.slam.data.settings import SlamSettings
 from spectral_slam_ros.slam.lifted.ekf import LiftedFilter
 from spectral_slam_ros.slam.models.belief import Belief
-from spectral_slam_ros.slam.models.odometry import GYRO_BIAS
-from spectral_slam_ros.slam.models.prior import Prior
-from spectral_slam_ros.slam.models.range import BEACONS, SQUARED_HEIGHTS
+from spectral_slam_ros.slam.models.range import BEACONS
 from spectral_slam_ros.slam.online.audit import Audit
 from spectral_slam_ros.slam.online.ekf import Filter, Innovation, Measurement, Motion
 from spectral_slam_ros.slam.online.health import Health
@@ -33,7 +31,7 @@ from spectral_slam_ros.slam.online.jobs import (
     Solve,
     confirms,
 )
-from spectral_slam_ros.slam.online.scheduling import SETTLED, Schedule, Task
+from spectral_slam_ros.slam.online.scheduling import Phase, Schedule, Task
 from spectral_slam_ros.slam.online.slip import REVIEW, SlipDetector
 from spectral_slam_ros.slam.pipeline import Answer
 
@@ -60,7 +58,7 @@ class Tracker:
         self.reset()
 
     def reset(self) -> None:
-        """Start again from the map that was given. A job that is still out will be ignored."""
+        """Start again from the map that was given. Adopting a job that is out then does nothing."""
         self.intake = Intake(self.known.beacons, self.dropped)
         self.history, self.health = History(self.known), Health()
         self.slip = SlipDetector()
@@ -95,24 +93,18 @@ class Tracker:
     @property
     def confirms_known_map(self) -> bool:
         """Whether the run has borne out the map that it started from."""
-        moved = {
-            *self.strays,
-            *(self.belief.moved if self.belief else ()),
-        } & self.known.beacons.keys()
+        moved = self.beacon_map().moved.keys() & self.known.beacons.keys()
         steady = self.health.agreement > 100 and not self.lost
         return steady and not self.audit.objections and 3 * len(moved) < len(self.known.beacons)
 
     def pose_covariance(self) -> Array:
         """Of x, y and yaw, once there is a fix. A lost robot could be anywhere on the site."""
         assert self.belief
-        off, turned = self.slip.alarm, 0.0
+        covariance, off = self.belief.pose_covariance, self.slip.alarm
         if self.lost or self.audit.doubts:
-            off, turned = (
-                spread(self.belief.parameters[BEACONS][:, self.belief.placed]),
-                np.pi / 3**0.5,
-            )
-        covariance = self.belief.pose_covariance
-        return covariance + np.diag([off, off, turned]) ** 2 if off else covariance
+            site = spread(self.belief.parameters[BEACONS][:, self.belief.placed])
+            return covariance + np.diag([site**2, site**2, np.pi**2 / 3])
+        return covariance + np.diag([off**2, off**2, 0]) if off else covariance
 
     def beacon_map(self) -> BeaconMap:
         if self.localize or self.belief is None:
@@ -137,10 +129,9 @@ class Tracker:
         self.history.odometry.append(time, *position, heading)
         if self.audit.open:
             self.audit.history.odometry.append(time, *position, heading)
-        slipping = self.belief and self.slip.since is not None
-        self._filter_in(
-            self.slip.distrusted(motion, self.belief) if self.belief and slipping else motion
-        )
+        if self.belief and self.slip.since is not None:
+            motion = self.slip.distrusted(motion, self.belief)
+        self._filter_in(motion)
         for measurement in self.intake.measurements(self.history):
             self._measure(measurement)
         if belief := self.belief:
@@ -154,19 +145,16 @@ class Tracker:
         if self.audit.open and (job := self.audit.job(self.intake.ids)):
             self._auditing = True
             return job
-        fixed = self.belief is not None
-        # A survey says nothing of the noise or the heights, so only a solve finds a robot in it.
-        saved = self.history.prior_map
-        in_a_map = self.localize or (len(saved.beacons) >= 3 and saved.noise is not None)
-        searching = self._astray_since() is not None if fixed else in_a_map
-        if not (
-            task := self._schedule.due(
-                fixed, searching, self.slip.since is not None and not self.lost, self.history.full
-            )
-        ):
+        if not (task := self._schedule.due(self._phase(), self.history.full)):
             return None
         self._backlog = []
-        return self._relocalize() if task is Task.RELOCALIZE else self._solve(task is Task.SOLVE)
+        ids, history, belief = self.intake.ids, self.history, self.belief
+        if task is Task.RELOCALIZE:
+            since = self.slip.since or self.health.lost_since
+            return Relocalize.of(
+                history, ids, self.settings, self.beacon_map(), belief, since, self.lost
+            )
+        return Solve.of(history, ids, self.settings, belief, self.audit.heights, task is Task.SOLVE)
 
     def adopt(self, outcome: Outcome) -> None:
         """Take the result of the job that is out."""
@@ -178,9 +166,8 @@ class Tracker:
             return
         if not self.belief and not isinstance(outcome, str):
             earlier, self._candidate = self._candidate, outcome
-            outcome = (
-                outcome if confirms(outcome, earlier) else "confirming the first fix; drive on"
-            )
+            if not confirms(outcome, earlier):
+                outcome = "confirming the first fix; drive on"
         if isinstance(outcome, str):
             self.waiting_for = outcome
         else:
@@ -217,68 +204,44 @@ class Tracker:
             return self._filter.update(event)
         return None
 
-    def _astray_since(self) -> float | None:
-        """A slip that goes on may be a wrong heading, which only relocalizing mends."""
-        slip = self.slip.since or self.health.lost_since
-        return (
-            slip if slip and (self.lost or self.intake.reckoned.time > slip + 2 * REVIEW) else None
-        )
+    def _phase(self) -> Phase:
+        if self.belief is None:
+            # A survey says nothing of the noise or the heights, so it takes a solve if one may run.
+            saved = self.history.prior_map
+            in_a_map = self.localize or (len(saved.beacons) >= 3 and saved.noise is not None)
+            return Phase.SEARCHING if in_a_map else Phase.GATHERING
+        if self.lost:
+            return Phase.LOST
+        if self.slip.since is None:
+            return Phase.TRACKING
+        lasting = self.intake.reckoned.time > self.slip.since + 2 * REVIEW
+        return Phase.SLIPPING_ON if lasting else Phase.SLIPPING
 
     def _let_go(self, strays: tuple[str, ...]) -> None:
         """Beacons that are out of place have bent the belief, so start afresh without them."""
         if strays:
             self.strays |= dict.fromkeys(strays, self.history.odometry.times[0])
-            self.history.prior_map = self.known.without(self.strays)
+            self.history.prior_map = self.history.prior_map.without(strays)
             self.history.trail.keep(np.inf)
-            self._filter, self.health, self.slip = None, Health(), SlipDetector()
-
-    def _relocalize(self) -> Job:
-        history, belief, beacon_map = self.history, self.belief, self.beacon_map()
-        prior = Prior.of(self.intake.ids, beacon_map, self.settings, self.intake.reckoned.time)
-        if belief:
-            prior.mean[GYRO_BIAS] = belief.parameters[GYRO_BIAS]
-        since = max(self._astray_since() or -np.inf, history.since_latest(2000))
-        log = history.log(self.intake.ids, since)
-        near = belief.position.copy() if belief and not self.lost else None
-        return Relocalize(log, prior, belief.noise if belief else beacon_map.noise, near)
-
-    def _solve(self, afresh: bool) -> Job:
-        history, belief, ids = self.history, self.belief, self.intake.ids
-        log, prior = (
-            history.log(ids),
-            Prior.of(ids, history.prior_map, self.settings, self.intake.reckoned.time),
-        )
-        prior = prior.freeing(SQUARED_HEIGHTS, self.audit.heights)
-        identifies = self.settings.filter == "learned"
-        if belief is None or len(history.trail) < 2:
-            return Solve(log, prior, None, identifies=identifies)
-        prior, parameters = prior.following(belief.prior), belief.parameters
-        if history.prior_map.noise and len(history.ranges) < SETTLED:  # too few to learn from
-            prior = replace(prior, given_noise=asdict(history.prior_map.noise) | prior.given_noise)
-        return Solve(
-            log, prior, belief.noise, history.trail.trajectory(), parameters, identifies, afresh
-        )
+            self._filter = self._candidate = None
+            self.health, self.slip = Health(), SlipDetector()
 
     def _restart(self, answer: Answer, backlog: list[Motion | Measurement]) -> None:
         before, belief, keyframes = self.belief, answer.belief, answer.keyframes
         if before and answer.method == RELOCALIZED:
-            belief = before.relocated(belief)
+            belief, trail = before.relocated(belief), self.history.trail.trajectory()
+            keyframes = Trajectory.joined([trail[trail.times < keyframes.times[0]], keyframes])
+            if self.lost:
+                self.audit.begin()  # its stretch may hold a kidnapping
+            self._schedule.request_solve()
+            self.slip = SlipDetector()
         kind = Filter if self.settings.filter == "joint" else LiftedFilter
         self._filter = kind(belief)
         for event in backlog:
             self._filter_in(event)
-
         if not before and not self.known.beacons and (correction := self.correction):
             belief.move(correction.inverse())  # so that the first fix does not make the pose jump
             self._filter, keyframes = kind(belief), keyframes.moved(correction.inverse())
-        if answer.method == RELOCALIZED and before:
-            if self.lost:
-                self.audit.begin()
-            self._schedule.request_solve()
-            trail = self.history.trail.trajectory()
-            keyframes = Trajectory.joined([trail[trail.times < keyframes.times[0]], keyframes])
         self.history.trail.assign(keyframes)
         self.health.found()
-        if answer.method == RELOCALIZED:
-            self.slip = SlipDetector()
         self.solutions, self.waiting_for = self.solutions + 1, ""

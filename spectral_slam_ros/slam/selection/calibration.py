@@ -114,12 +114,12 @@ def freed_terms(fit: Fit) -> Iterator[Proposal]:
     """The terms that forward selection picks; failing that, all but the last, and so on."""
     candidates = candidates_of(fit)
     for prior in reversed(candidates.forward_selection(MARGIN)):
-        if delay := candidates.shared_delay(prior):  # each clock gets half of the blame
+        if delay := candidates.shared_delay(prior):  # split it between the two clocks
             prior = prior.fixing(
                 RANGE_DELAY, candidates.prior.mean.scalar(RANGE_DELAY) or delay / 2
             )
         if candidates.prior.is_dormant(LEVER_ARM) and not prior.is_dormant(LEVER_ARM):
-            prior = prior.fixing(HEADING_LAG, 0)  # at a steady speed, the two are one
+            prior = prior.fixing(HEADING_LAG, 0)  # a steady speed cannot tell the two apart
         if prior.same_as(candidates.prior):
             continue
         start = replace(
@@ -129,7 +129,7 @@ def freed_terms(fit: Fit) -> Iterator[Proposal]:
 
 
 def _refit(start: Estimate, noise: Noise) -> Fit:
-    """A term that outgrows any real robot is an error of the site in disguise."""
+    """Rejects a term beyond three times its largest size, which has only absorbed multipath."""
     fit = optimize(start, noise)
     change = abs(fit.estimate.parameters.values - start.prior.mean.values)
     largest = start.parameters.layout.filled("largest").values

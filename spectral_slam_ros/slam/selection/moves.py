@@ -101,9 +101,8 @@ def _explanation(fit: Fit, before: Array, after: Array) -> tuple[Problem, Prior]
     ]
     if excess > limit and costs[0] > costs[1] - MARGIN:
         return blocking(fit, [after]), estimate.prior
-    fits = (
-        np.median(abs(as_moved)) < 1.5 * np.median(abs(estimate.ranges.residual)) + noise.total / 4
-    )
+    usual = np.median(abs(estimate.ranges.residual))
+    fits = np.median(abs(as_moved)) < 1.5 * usual + noise.total / 4
     if not fits or norm(present - former) < limit:
         return None
     moved = problem.moved | {beacon: float(problem.ranges.time[after[0]])}

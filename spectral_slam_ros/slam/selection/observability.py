@@ -9,7 +9,7 @@ from spectral_slam_ros.slam.batch.gauss_newton import Fit
 from spectral_slam_ros.slam.batch.start import FEWEST_RANGES, TOO_STILL
 from spectral_slam_ros.slam.data.ranges import Ranges
 from spectral_slam_ros.slam.init.spectral import Initializer
-from spectral_slam_ros.slam.models.losses import OUTLIER, SLIP
+from spectral_slam_ros.slam.models.losses import MOTION_LOSS_SCALE, OUTLIER
 from spectral_slam_ros.slam.models.odometry import WHEEL_SCALE
 from spectral_slam_ros.slam.models.prior import Prior
 from spectral_slam_ros.slam.models.range import RANGE_SCALE
@@ -25,33 +25,33 @@ def require_data(odometry: Trajectory, ranges: Ranges) -> None:
         raise NotObservable(f"it takes two beacons with {FEWEST_RANGES} ranges each; drive on")
 
 
-def require_room(odometry: Trajectory, local: Initializer, prior: Prior) -> None:
+def require_room(odometry: Trajectory, initializer: Initializer, prior: Prior) -> None:
     """Refuse at once a path that is too narrow for any range to tell one side from the other."""
     path = odometry.positions[:2]
     width, length = np.ptp(principal_axes(path)[1].T @ path, axis=1)
-    if length < 4 * local.roughness:
+    if length < 4 * initializer.roughness:
         raise NotObservable(TOO_STILL)
-    if width < 1.5 * local.roughness and prior.known.sum() < 3:
+    if width < 1.5 * initializer.roughness and prior.known.sum() < 3:
         raise NotObservable(STRAIGHT)
 
 
-def explains_all(fit: Fit, local: Initializer) -> bool:
+def explains_all(fit: Fit, initializer: Initializer) -> bool:
     """Whether a fit is as good as the local regressions, so that no rival need be sought."""
     estimate, noise = fit.estimate, fit.noise
     errors = estimate.range_errors(noise)
     outlier = errors[estimate.problem.ranges.beacon_order()] > OUTLIER**2
     # Three in a row from one beacon are a blocked or moved beacon, or a stretch gone wrong.
     in_a_row = (outlier[:-2] & outlier[1:-1] & outlier[2:]).mean() - 2 * outlier.mean() ** 3
-    plausible = local.ranges.plausible.sum() - sum(map(len, estimate.problem.set_aside))
+    plausible = initializer.ranges.plausible.sum() - sum(map(len, estimate.problem.set_aside))
     return bool(
-        noise.total < 1.15 * local.noise
+        noise.total < 1.15 * initializer.noise
         and (errors < (OUTLIER + 1) ** 2).sum() > 0.95 * plausible
         and in_a_row <= 0.001
-        and (estimate.motion_errors(noise) > 1.5 * SLIP).mean() < 1e-4
+        and (estimate.motion_errors(noise) > 1.5 * MOTION_LOSS_SCALE).mean() < 1e-4
     )
 
 
-def require_agreement(fit: Fit, local: Initializer) -> None:
+def require_agreement(fit: Fit, initializer: Initializer) -> None:
     """Refuse a fit that is far worse than the ranges are rough, or that needs absurd scales."""
     for scale in map(fit.estimate.parameters.scalar, (RANGE_SCALE, WHEEL_SCALE)):
         if not 1 / WORST_SCALE < scale < WORST_SCALE:
@@ -59,10 +59,10 @@ def require_agreement(fit: Fit, local: Initializer) -> None:
                 f"no map fits without scaling a sensor by {scale:.2f}; "
                 "check the units and any survey, and drive a loop"
             )
-    excess = np.array([fit.noise.range, fit.noise.total]) - 4 * local.roughness
+    excess = np.array([fit.noise.range, fit.noise.total]) - 4 * initializer.roughness
     if (excess > np.array([0.02, 0.05]) * fit.estimate.problem.typical_range).any():
         raise NotObservable(
             f"no map fits: the best misses the ranges by {fit.noise.total:.3g} m, though their "
-            f"noise is {local.roughness:.3g} m; check the units, the clocks, the beacon ids "
+            f"noise is {initializer.roughness:.3g} m; check the units, the clocks, the beacon ids "
             "and any survey"
         )

@@ -13,7 +13,7 @@ from spectral_slam_ros.slam.batch.estimate import Estimate
 from spectral_slam_ros.slam.batch.gauss_newton import Fit, optimize
 from spectral_slam_ros.slam.data.odometry import heading_jitter
 from spectral_slam_ros.slam.init.headings import fit_gyro, mirror_image, reflected
-from spectral_slam_ros.slam.models.losses import SLIP
+from spectral_slam_ros.slam.models.losses import MOTION_LOSS_SCALE
 from spectral_slam_ros.slam.models.odometry import GYRO_BIAS, debiased
 from spectral_slam_ros.slam.models.range import BEACONS
 from spectral_slam_ros.slam.selection.select import Proposal
@@ -31,7 +31,9 @@ def reflection(fit: Fit) -> Iterator[Proposal]:
     if is_anchored(fit.estimate):
         return
     rival = mirrored(fit.estimate)
-    wrong = (rival.motion_errors(fit.noise)[:, -1] > SLIP) & (abs(rival.motion[-1].residual) > 0.2)
+    wrong = (rival.motion_errors(fit.noise)[:, -1] > MOTION_LOSS_SCALE) & (
+        abs(rival.motion[-1].residual) > 0.2
+    )
     if wrong.sum() > MANY_TURNS:  # no refit recovers so much
         return
     # On a straight drive the two are alike by symmetry, and any gap between them is noise.

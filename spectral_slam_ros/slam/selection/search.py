@@ -1,7 +1,6 @@
 """Proposals of other initial guesses, until a fit leaves nothing to explain."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -10,64 +9,71 @@ from spectral_slam_ros.errors import NotObservable
 from spectral_slam_ros.progress import Progress, quiet
 from spectral_slam_ros.slam.batch.gauss_newton import Fit, optimize
 from spectral_slam_ros.slam.batch.problem import Problem
-from spectral_slam_ros.slam.batch.start import TOO_STILL, start_from
+from spectral_slam_ros.slam.batch.start import start_from
 from spectral_slam_ros.slam.init.guess import Guess
 from spectral_slam_ros.slam.init.spectral import Initializer
+from spectral_slam_ros.slam.models.evidence import MARGIN
 from spectral_slam_ros.slam.models.losses import robust_deviation
 from spectral_slam_ros.slam.models.noise import Noise
 from spectral_slam_ros.slam.models.prior import Prior
 from spectral_slam_ros.slam.selection.calibration import freed_terms
 from spectral_slam_ros.slam.selection.observability import explains_all
-from spectral_slam_ros.slam.selection.placement import better_places
 from spectral_slam_ros.slam.selection.repair import relocalized_stretches
-from spectral_slam_ros.slam.selection.select import Ambiguity, Proposal, differences, select
+from spectral_slam_ros.slam.selection.select import (
+    Ambiguity,
+    Proposal,
+    differences,
+    left_open,
+    log_bayes_factor,
+    select,
+)
 
 TWO_MAPS = "two different maps fit the ranges equally well; drive on, with more turns"
+SINGULAR = "the ranges and the odometry leave the map undetermined; drive on, with more turns"
 
 
 def search(
     guesses: Iterable[Guess],
     problem: Problem,
     prior: Prior,
-    local: Initializer,
+    initializer: Initializer,
     progress: Progress = quiet,
 ) -> tuple[Guess, Fit, list[Ambiguity]]:
     """The best guess and its fit. It stops at one that explains all, or that two guesses reach."""
-    tried: list[tuple[Guess, Fit]] = []
-
-    def fits() -> Iterator[Fit]:
-        for guess in guesses:
-            progress(f"refining from {guess.method}")
-            with suppress(NotObservable, np.linalg.LinAlgError):
-                fit = converge(guess, problem, prior, guess.noise or local.first_noise)
-                tried.append((guess, select(fit, [repairs])[0]))
-                yield tried[-1][1]
-
-    def restarts(best: Fit) -> Iterator[Proposal]:
-        while (
-            not explains_all(best, local) and not confirmed(best) and (rival := next(rivals, None))
-        ):
-            yield Proposal(lambda fit=rival: fit, doubt=TWO_MAPS)  # type: ignore[misc]
-
-    def confirmed(best: Fit) -> bool:
-        return any(fit is not best and differences(fit, best)[0] < 0.7 for _, fit in tried)
-
-    rivals = fits()
-    if not (first := next(rivals, None)):
-        raise NotObservable(TOO_STILL)
-    best, ambiguities = select(first, [restarts])
-    return next(guess for guess, fit in tried if fit is best), best, ambiguities
+    best: tuple[Guess, Fit] | None = None
+    ambiguities: list[Ambiguity] = []
+    failure = NotObservable(SINGULAR)
+    for guess in guesses:
+        progress(f"refining from {guess.method}")
+        try:
+            fit = converge(guess, problem, prior, guess.noise or initializer.first_noise)
+            fit = select(fit, [repairs])[0]
+        except NotObservable as error:
+            failure = error
+            continue
+        except np.linalg.LinAlgError:
+            continue
+        confirmed = best is not None and differences(fit, best[1])[0] < 0.7
+        if best is None or (gain := log_bayes_factor(fit, best[1])) > MARGIN:
+            best, ambiguities = (guess, fit), []
+        else:
+            ambiguities += left_open(TWO_MAPS, None, fit, best[1], gain)
+        if confirmed or explains_all(best[1], initializer):
+            break
+    if best is None:
+        raise failure
+    return *best, ambiguities
 
 
 def converge(guess: Guess, problem: Problem, prior: Prior, noise: Noise) -> Fit:
-    """The nearest optimum, with each beacon at its best place and the calibration that it needs."""
+    """The nearest optimum, with the calibration that it needs."""
     start = start_from(guess, problem, prior, noise)
     coarse = guess.noise is None  # an earlier solve is near enough for the narrow loss
     if coarse:
         noise = replace(
             noise, range=max(noise.total, robust_deviation(start.ranges.residual)), multipath=0
         )
-    return select(optimize(start, noise, coarse), [better_places, freed_terms])[0]
+    return select(optimize(start, noise, coarse), [freed_terms])[0]
 
 
 def resumed(fit: Fit) -> Guess:

@@ -1,11 +1,12 @@
 """Model selection: weigh proposals against a fit until none beats it.
 
-Proposals may come from any heuristic. What decides is the Laplace evidence alone, discounted for
-correlated errors. A distinct rival within the margin is an ambiguity.
+Proposals may come from any heuristic. What decides is the Laplace evidence, with the Occam factor
+of the parameters, discounted for correlated errors. A distinct rival within the margin is an
+ambiguity.
 """
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -38,7 +39,11 @@ class Proposal:
 class Ambiguity:
     doubt: str
     beacon: int | None
-    by_prior: bool = False  # whether the prior decides what the data cannot
+    by_prior: bool = False  # whether a prior or an earlier solve decides what the data cannot
+
+    @property
+    def refuses(self) -> bool:
+        return self.beacon is None and not self.by_prior
 
 
 Proposer = Callable[[Fit], Iterable[Proposal]]
@@ -54,6 +59,8 @@ def select(fit: Fit, proposers: Sequence[Proposer]) -> tuple[Fit, list[Ambiguity
             if winner:
                 fit = winner
                 break
+            if any(tie.refuses for tie in ties):
+                return fit, ambiguities
         else:
             break
     return fit, ambiguities
@@ -82,6 +89,20 @@ def differences(one: Fit, other: Fit) -> tuple[float, Array]:
     return float(np.median(norm(onto(path) - other_path))) / unit, beacons / unit
 
 
+def left_open(
+    doubt: str, beacon: int | None, rival: Fit, incumbent: Fit, gain: float
+) -> list[Ambiguity]:
+    """What a rival that has not won leaves in doubt: nothing, if it has lost or is the same fit."""
+    from_prior = (incumbent.estimate.prior_cost - rival.estimate.prior_cost) / 2
+    if max(gain, gain - from_prior) < -MARGIN:
+        return []
+    (path, beacons), by_prior = differences(rival, incumbent), gain < -MARGIN
+    if path > OUTLIER and beacon is None:
+        return [Ambiguity(doubt, None, by_prior)]
+    apart = np.flatnonzero(beacons > 2 * OUTLIER).tolist()
+    return [Ambiguity(doubt, each, by_prior) for each in apart if beacon in (None, each)]
+
+
 @memoized
 def _contest(fit: Fit, proposer: Proposer) -> tuple[Fit | None, list[Ambiguity]]:
     """The first of a proposer's rivals that wins, or else the ties."""
@@ -98,18 +119,6 @@ def _contest(fit: Fit, proposer: Proposer) -> tuple[Fit | None, list[Ambiguity]]
             continue
         if (gain := log_bayes_factor(rival, fit)) > MARGIN:
             return rival, []
-        from_prior = (fit.estimate.prior_cost - rival.estimate.prior_cost) / 2
-        if max(gain, gain - from_prior) >= -MARGIN and proposal.doubt:
-            ties += [
-                replace(tie, by_prior=gain < -MARGIN) for tie in _left_open(proposal, rival, fit)
-            ]
+        if proposal.doubt:
+            ties += left_open(proposal.doubt, proposal.beacon, rival, fit, gain)
     return None, ties
-
-
-def _left_open(proposal: Proposal, rival: Fit, incumbent: Fit) -> list[Ambiguity]:
-    """What two tied fits disagree on. If they found one optimum, that is nothing."""
-    path, beacons = differences(rival, incumbent)
-    if path > OUTLIER and proposal.beacon is None:
-        return [Ambiguity(proposal.doubt, None)]
-    apart = np.flatnonzero(beacons > 2 * OUTLIER).tolist()
-    return [Ambiguity(proposal.doubt, b) for b in apart if proposal.beacon in (None, b)]

@@ -76,7 +76,7 @@ def compare_maps(known: BeaconMap, found: BeaconMap) -> Finding:
     if intact >= evidences.max():  # that is borne out once the mirror image falls
         one_line = is_flat(rows(np.array([beacon.xy for beacon in known.beacons.values()])).T)
         telling = one_line or mirror.max() < intact - MARGIN
-        return Finding(agrees=telling and len(names) >= min(4, len(known.beacons)), sharp=sharp)
+        return Finding(agrees=telling, sharp=sharp and len(names) >= min(4, len(known.beacons)))
 
     best, rivals = rank(evidences)
     strays = matches < stray
@@ -109,9 +109,8 @@ def _alignments(given: Array, seen: Array, variance: Array, metre: float) -> tup
             (weights * square(source)).sum(axis=1) + 1e-300
         )
         stretch = np.clip(abs(ratio), 1 / MOST_STRETCH, MOST_STRETCH)
-        squared = (
-            square(source * (stretch * np.exp(1j * np.angle(ratio)))[:, None] - target) / variance
-        )
+        similarity = stretch * np.exp(1j * np.angle(ratio))
+        squared = square(source * similarity[:, None] - target) / variance
         weights = np.maximum(pairs, squared < 36) / variance
     return -squared / 2 - np.log(2 * np.pi * variance), -3 * np.log1p(
         (np.log(stretch) / metre) ** 2

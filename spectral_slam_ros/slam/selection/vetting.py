@@ -27,11 +27,11 @@ ERRATIC = "most of its ranges fit no position; check its line of sight"
 
 def vetted_belief(fit: Fit, ambiguities: list[Ambiguity], whole: Problem) -> Belief:
     """Raises `NotObservable` if the whole map is ambiguous, or too little of it is settled."""
-    mirror_known = not any(tie.by_prior and tie.beacon is None for tie in ambiguities)
-    ambiguities = [tie for tie in ambiguities if not tie.by_prior]
     for ambiguity in ambiguities:
-        if ambiguity.beacon is None:
+        if ambiguity.refuses:
             raise NotObservable(ambiguity.doubt)
+    mirror_known = all(tie.beacon is not None for tie in ambiguities)
+    ambiguities = [tie for tie in ambiguities if not tie.by_prior]
     estimate, prior, ids = fit.estimate, fit.estimate.prior, fit.estimate.parameters.ids
     candidates = candidates_of(fit)
     likely, averaged = covariances(candidates.linear, [candidates.likely(), candidates.averaged()])
@@ -46,7 +46,7 @@ def vetted_belief(fit: Fit, ambiguities: list[Ambiguity], whole: Problem) -> Bel
         mirror_known=mirror_known,
         moved={ids[beacon]: time for beacon, time in estimate.problem.moved.items()},
     )
-    belief.allow_for(averaged, _nlos_deviations(fit, whole) ** 2)
+    belief.consider(averaged, _nlos_deviations(fit, whole) ** 2)
     doubts = _doubts(fit, ambiguities, belief.beacon_deviations())
     if len(ids) - len(doubts) < 2 and not is_anchored(estimate):
         reasons = list(doubts.values())
