@@ -15,8 +15,8 @@ class ProgressBar(tqdm):
     """On standard error, and only if the work takes a while. Humble's tqdm has no `delay`."""
 
     def __init__(self, description: str, **style: Any) -> None:
-        self._due = monotonic() + 1
         interval = 0.2 if sys.stderr.isatty() else 10
+        self._due = monotonic() + max(interval, 1)
         super().__init__(desc=description, mininterval=interval, leave=False, **style)
 
     def display(self, *arguments: Any, **named: Any) -> Any:

@@ -151,7 +151,7 @@ class BorderedSystem:
             border = border.reshape(-1, count).astype(float, copy=False)
             border[:, -1] = target
             unknowns = np.ravel(rows.unknowns[:, part] - start, "F").astype(np.int32)
-            starts = np.arange(0, len(unknowns) + 1, width, np.int32)
+            starts = np.arange(0, len(unknowns) + 1, width, dtype=np.int32)
             band = csc_matrix(
                 (rows.band[:, part].ravel("F"), unknowns, starts), (height, len(target))
             )

@@ -64,16 +64,10 @@ def solve(
         path = ranges_alone.facing_forward(path)
         beacon_map = replace(beacon_map, mirror_known=guess.anchored and known.mirror_known)
     unheard = {name: beacon for name, beacon in known.beacons.items() if name not in log.ids}
-    beacon_map = replace(
-        beacon_map, beacons={**beacon_map.beacons, **unheard}, moved={**strays, **beacon_map.moved}
-    )
-    return Solution(
-        path.times,
-        replace(path, yaw=wrap(path.yaw)).poses,
-        beacon_map,
-        answer.method,
-        dropped=dict(+dropped),
-    )
+    beacon_map = replace(beacon_map, beacons={**beacon_map.beacons, **unheard})
+    beacon_map = replace(beacon_map, moved={**strays, **beacon_map.moved})
+    poses = replace(path, yaw=wrap(path.yaw)).poses
+    return Solution(path.times, poses, beacon_map, answer.method, dropped=dict(+dropped))
 
 
 def _audit(

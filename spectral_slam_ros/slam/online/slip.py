@@ -33,7 +33,8 @@ class SlipDetector:
         self.alarm = 0.0  # how far off the latest ranges put the robot, if that may be a slip
         self._latest: dict[int, tuple[float, float, Innovation]] = {}  # with time and log ratio
         self._rates: defaultdict[tuple[int, bool], float] = defaultdict(float)  # of outliers
-        self._glitches = self._typical_range = self._unseen = 0.0
+        self._glitches = 0.0  # the rate, for each sign, of outliers that follow an inlier
+        self._typical_range = self._unseen = 0.0
         self._reckoned: list[float] = []  # where the odometry has led since the last review
         self._driven = self._elapsed = 0.0
 
@@ -43,7 +44,7 @@ class SlipDetector:
         # A beacon that has been blocked or wrong for a while says nothing new.
         chance = max(min(self._rates[beacon, long], 0.5), self._glitches, LONG if long else SHORT)
         ratio = AFTER_SLIP / chance if outlier else 1 - AFTER_SLIP
-        if beacon in self._latest and self._latest[beacon][1] < 0:  # an onset, if it is an outlier
+        if beacon in self._latest and self._latest[beacon][1] < 0:
             self._glitches += (outlier / 2 - self._glitches) / 200
         self._latest[beacon] = time, math.log(ratio), innovation
         self._rates[beacon, long] += (outlier - self._rates[beacon, long]) / 100
@@ -52,9 +53,8 @@ class SlipDetector:
             return
         fresh = [latest for latest in self._latest.values() if latest[0] > time - FRESH]
         onset = min((when for when, ratio, _ in fresh if ratio > 0), default=time)
-        _, ratios, innovations = zip(
-            *(latest for latest in fresh if latest[0] >= onset), strict=True
-        )
+        since_onset = [latest for latest in fresh if latest[0] >= onset]
+        _, ratios, innovations = zip(*since_onset, strict=True)
         if sum(ratios) < MARGIN and lost_since is None:
             self.alarm = 0.0
             return
@@ -73,12 +73,8 @@ class SlipDetector:
         """A motion during a slip, with the variance of what the odometry has got wrong."""
         step, position = motion.increment, belief.position.tolist()
         tolerance = OUTLIER * belief.noise.total
-        # Only driving shows whether the heading is still right.
-        if (
-            self._reckoned
-            and self._elapsed >= REVIEW
-            and self._driven >= 10 * tolerance * self.kidnapped
-        ):
+        tested = not self.kidnapped or self._driven >= 10 * tolerance  # the heading, by driving
+        if self._reckoned and self._elapsed >= REVIEW and tested:
             if math.dist(position, self._reckoned) < 0.3 * self._driven + tolerance:
                 self.since, self.kidnapped = None, False
                 return motion

@@ -36,17 +36,15 @@ class Candidates:
     def __init__(self, fit: Fit) -> None:
         estimate = fit.estimate
         self.prior = everything = estimate.prior
-        self.terms = [
-            term for term in estimate.parameters.layout.terms if self.prior.is_dormant(term)
-        ]
-        for term in self.terms:
+        terms = list(filter(self.prior.is_dormant, estimate.parameters.layout.terms))
+        for term in terms:
             everything = everything.freeing(term, term.largest)
         self.linear = linear = Linearization(estimate.under(everything), fit.noise)
         # The correlation that is left once every term has taken its share of the residuals.
         border = linear.marginal.border_step
         left = linear.range_residuals(linear.system.band_step(border), border)
         self._discount = dispersion(estimate, fit.noise, left) / linear.redundancy
-        self.gains = self.gains_over(self.prior, self.terms)
+        self.gains = self.gains_over(self.prior, terms)
 
     def gains_over(self, prior: Prior, terms: list[Term]) -> dict[Term, Array]:
         """The log Bayes factor of freeing each term, for each of the `WIDTHS`."""
@@ -54,21 +52,19 @@ class Candidates:
         def log_evidence(prior: Prior) -> float:
             return self.linear.marginal_under(prior).log_evidence / self._discount
 
+        def freed(term: Term) -> Array:
+            return np.array([log_evidence(prior.freeing(term, w * term.largest)) for w in WIDTHS])
+
         base = log_evidence(prior)
-        return {
-            term: np.array(
-                [log_evidence(prior.freeing(term, size)) for size in term.largest * WIDTHS]
-            )
-            - base
-            for term in terms
-        }
+        return {term: freed(term) - base for term in terms}
 
     def forward_selection(self, margin: float) -> list[Prior]:
         """The priors that freeing one best term after another leads through."""
         prior, gains, steps = self.prior, self.gains, []
-        while (
-            gains and gains[best := max(gains, key=lambda term: gains[term].max())].max() > margin
-        ):
+        while gains:
+            best = max(gains, key=lambda term: gains[term].max())
+            if gains[best].max() <= margin:
+                break
             prior = prior.freeing(best, best.largest * WIDTHS[np.argmax(gains[best])])
             steps.append(prior)
             gains = self.gains_over(prior, [term for term in gains if term != best])
@@ -115,17 +111,13 @@ def freed_terms(fit: Fit) -> Iterator[Proposal]:
     candidates = candidates_of(fit)
     for prior in reversed(candidates.forward_selection(MARGIN)):
         if delay := candidates.shared_delay(prior):  # split it between the two clocks
-            prior = prior.fixing(
-                RANGE_DELAY, candidates.prior.mean.scalar(RANGE_DELAY) or delay / 2
-            )
+            prior = prior.fixing(RANGE_DELAY, prior.mean.scalar(RANGE_DELAY) or delay / 2)
         if candidates.prior.is_dormant(LEVER_ARM) and not prior.is_dormant(LEVER_ARM):
             prior = prior.fixing(HEADING_LAG, 0)  # a steady speed cannot tell the two apart
-        if prior.same_as(candidates.prior):
-            continue
-        start = replace(
-            fit.estimate, parameters=prior.imposed_on(fit.estimate.parameters), prior=prior
-        )
-        yield Proposal(partial(_refit, start, fit.noise))
+        if not prior.same_as(candidates.prior):
+            parameters = prior.imposed_on(fit.estimate.parameters)
+            start = replace(fit.estimate, parameters=parameters, prior=prior)
+            yield Proposal(partial(_refit, start, fit.noise))
 
 
 def _refit(start: Estimate, noise: Noise) -> Fit:

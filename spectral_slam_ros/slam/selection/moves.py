@@ -48,9 +48,9 @@ def _change_points(fit: Fit) -> Iterator[tuple[float, Array, Array]]:
     for beacon, run in Runs(ranges.beacon[order]):
         own = order[run]
         times, error = ranges.time[own], errors[own]
-        if np.cumsum(error[::-1] ** 2 - 2 * typical).max() < 4 * MARGIN * typical and (
-            np.cumsum(error**2 - 2 * typical).max() < 4 * MARGIN * typical
-        ):
+        # It is worth testing only a beacon that fits far worse than the rest at one end.
+        surplus = error**2 - 2 * typical
+        if max(surplus.cumsum().max(), surplus[::-1].cumsum().max()) < 4 * MARGIN * typical:
             continue
         gains = _explained(sights[:, own[::-1]], error[::-1])[::-1]
         # Among few anchors, which of them was out of place all along is for `survey` to say.
@@ -107,9 +107,8 @@ def _explanation(fit: Fit, before: Array, after: Array) -> tuple[Problem, Prior]
         return None
     moved = problem.moved | {beacon: float(problem.ranges.time[after[0]])}
     later = replace(problem.setting_aside(before, earlier, -2 * MARGIN), moved=moved)
-    return later, estimate.prior.with_variance(
-        BEACONS, np.inf, np.arange(len(problem.placed)) == beacon
-    )
+    which = np.arange(len(problem.placed)) == beacon
+    return later, estimate.prior.with_variance(BEACONS, np.inf, which)
 
 
 def _placed(fit: Fit, own: Array) -> tuple[Array, Array]:

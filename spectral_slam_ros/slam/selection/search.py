@@ -1,4 +1,4 @@
-"""Proposals of other initial guesses, until a fit leaves nothing to explain."""
+"""Try one initial guess after another, until a fit leaves nothing to explain."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -70,9 +70,8 @@ def converge(guess: Guess, problem: Problem, prior: Prior, noise: Noise) -> Fit:
     start = start_from(guess, problem, prior, noise)
     coarse = guess.noise is None  # an earlier solve is near enough for the narrow loss
     if coarse:
-        noise = replace(
-            noise, range=max(noise.total, robust_deviation(start.ranges.residual)), multipath=0
-        )
+        level = max(noise.total, robust_deviation(start.ranges.residual))
+        noise = replace(noise, range=level, multipath=0.0)
     return select(optimize(start, noise, coarse), [freed_terms])[0]
 
 

@@ -6,6 +6,7 @@ known beacons on that map, mirrored or not, is an explanation, in which a beacon
 is a stray. Their evidence decides. Points are complex numbers here.
 """
 
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -47,56 +48,68 @@ def audit(known: BeaconMap, blind: Belief) -> Finding:
     return compare_maps(known, blind.beacon_map())._replace(heights=heights)
 
 
+class Alignments(NamedTuple):
+    """Ways of laying N known beacons on a map, P of them."""
+
+    matches: Array  # (P, N) log likelihoods that the beacons are where they are given
+    log_priors: Array  # (P,)
+    stray: float  # the log likelihood of a beacon that is anywhere else
+
+    @property
+    def strays(self) -> Array:
+        return self.matches < self.stray
+
+    @property
+    def log_evidences(self) -> Array:
+        return np.maximum(self.matches, self.stray).sum(axis=1) + self.log_priors
+
+    @property
+    def without_strays(self) -> float:
+        """The best log evidence if every beacon has to match."""
+        return float((self.matches.sum(axis=1) + self.log_priors).max())
+
+
 def compare_maps(known: BeaconMap, found: BeaconMap) -> Finding:
-    names = np.array([name for name in found.beacons if name in known.beacons])
+    names = [name for name in found.beacons if name in known.beacons]
     if len(names) < 3 or not found.noise:
         return Finding()
     given, seen = (np.array([m.beacons[name].xy for name in names]) for m in (known, found))
-    variance = sum(
-        np.array([m.beacons[n].local_deviation ** 2 for n in names]) for m in (known, found)
-    )
+    deviations = np.array([[m.beacons[n].local_deviation for n in names] for m in (known, found)])
+    own = (deviations**2).sum(axis=0)
     floor = (found.noise.total / 2) ** 2 + (CAREFUL * seen.std()) ** 2
-    variance, sharp = 2 * variance + floor, bool(variance.max() < 4 * floor)
-    metre = 0.005 + max(found.metre_deviation, known.metre_deviation)
-    stray = np.log(STRAY_CHANCE / (4 * seen.std()) ** 2)
+    variance, metre = 2 * own + floor, 0.005 + max(found.metre_deviation, known.metre_deviation)
 
-    matches, log_prior = _alignments(given, seen, variance, metre)
-    evidences = np.maximum(matches, stray).sum(axis=1) + log_prior
-    rough, rough_prior = _alignments(given, seen, variance + (ROUGH * seen.std()) ** 2, metre)
-    intact = max(
-        (matches.sum(axis=1) + log_prior).max(),
-        (rough.sum(axis=1) + rough_prior).max() + np.log(STRAY_CHANCE),
-    )
-    flipped, flipped_prior = _alignments(given.conj(), seen, variance, metre)
-    mirror = np.maximum(flipped, stray).sum(axis=1) + flipped_prior
-    if mirror.max() > max(intact, evidences.max()) + MARGIN and 2 * (
-        flipped[np.argmax(mirror)] < stray
-    ).sum() < len(names):
+    direct, mirrored = (_alignments(xy, seen, variance, metre) for xy in (given, given.conj()))
+    rough = _alignments(given, seen, variance + (ROUGH * seen.std()) ** 2, metre)
+    intact = max(direct.without_strays, rough.without_strays + np.log(STRAY_CHANCE))
+    best, mirror = direct.log_evidences.max(), mirrored.log_evidences.max()
+    mostly_mirrored = mirrored.strays[np.argmax(mirrored.log_evidences)].mean() < 0.5
+    if mirror > max(intact, best) + MARGIN and mostly_mirrored:
         return Finding(objection=MIRRORED)
-    if intact >= evidences.max():  # that is borne out once the mirror image falls
-        one_line = is_flat(rows(np.array([beacon.xy for beacon in known.beacons.values()])).T)
-        telling = one_line or mirror.max() < intact - MARGIN
-        return Finding(agrees=telling, sharp=sharp and len(names) >= min(4, len(known.beacons)))
+    if intact < best:
+        return _strays(direct, names, len(known.beacons), unmirrored=best > mirror)
+    # The known beacons stand, which is borne out once their mirror image falls.
+    one_line = is_flat(rows(np.array([beacon.xy for beacon in known.beacons.values()])).T)
+    sharp = own.max() < 4 * floor and len(names) >= min(4, len(known.beacons))
+    return Finding(agrees=bool(one_line or mirror < intact - MARGIN), sharp=bool(sharp))
 
-    best, rivals = rank(evidences)
-    strays = matches < stray
-    count = int(strays[best].sum())
-    singled_out = len(names) - count >= 3 and (strays[rivals] >= strays[best]).all()
-    if singled_out and count <= max(1, len(names) // 5) and evidences.max() > mirror.max():
-        return Finding(agrees=True, sharp=True, strays=tuple(names[strays[best]].tolist()))
-    if count <= 1 and len(names) < min(len(known.beacons), 5):  # more beacons may yet say which
+
+def _strays(direct: Alignments, names: list[str], known: int, unmirrored: bool) -> Finding:
+    """Names a few strays that every close alignment agrees on, and objects to anything else."""
+    best, rivals = rank(direct.log_evidences)
+    strays = tuple(compress(names, direct.strays[best]))
+    agreed = len(names) - len(strays) >= 3 and (direct.strays[rivals] >= direct.strays[best]).all()
+    if agreed and unmirrored and len(strays) <= max(1, len(names) // 5):
+        return Finding(agrees=True, sharp=True, strays=strays)
+    if len(strays) <= 1 and len(names) < min(known, 5):  # more beacons may yet say which
         return Finding()
-    which = f" ({', '.join(names[strays[best]])})" if singled_out and count < 6 else ""
-    return Finding(
-        objection=f"{max(count, 1)} or more of {len(names)} beacons{which} are {ELSEWHERE}"
-    )
+    which = f" ({', '.join(strays)})" if agreed and len(strays) < 6 else ""
+    count = f"{max(len(strays), 1)} or more of {len(names)}"
+    return Finding(objection=f"{count} beacons{which} are {ELSEWHERE}")
 
 
-def _alignments(given: Array, seen: Array, variance: Array, metre: float) -> tuple[Array, Array]:
-    """For the similarity that each pair of pivots gives: log likelihoods (P, N), and log priors.
-
-    `metre` is the scale of the Student prior on its stretch.
-    """
+def _alignments(given: Array, seen: Array, variance: Array, metre: float) -> Alignments:
+    """A similarity from each pair of pivots. `metre` scales a Student prior on its stretch."""
     pivots = np.unique(np.linspace(0, len(given) - 1, MOST_PIVOTS).round().astype(int))
     pairs = np.zeros((len(pivots) * (len(pivots) - 1) // 2, len(given)))
     for side in np.triu_indices(len(pivots), 1):
@@ -105,13 +118,12 @@ def _alignments(given: Array, seen: Array, variance: Array, metre: float) -> tup
     for _ in range(3):  # the pair lays them roughly, then all that match refine it
         weights = weights / weights.sum(axis=1, keepdims=True)
         source, target = (xy - (weights @ xy)[:, None] for xy in (given, seen))
-        ratio = (weights * target * source.conj()).sum(axis=1) / (
-            (weights * square(source)).sum(axis=1) + 1e-300
-        )
+        ratio = (weights * target * source.conj()).sum(axis=1)
+        ratio /= (weights * square(source)).sum(axis=1) + 1e-300
         stretch = np.clip(abs(ratio), 1 / MOST_STRETCH, MOST_STRETCH)
         similarity = stretch * np.exp(1j * np.angle(ratio))
         squared = square(source * similarity[:, None] - target) / variance
         weights = np.maximum(pairs, squared < 36) / variance
-    return -squared / 2 - np.log(2 * np.pi * variance), -3 * np.log1p(
-        (np.log(stretch) / metre) ** 2
-    )
+    matches = -squared / 2 - np.log(2 * np.pi * variance)
+    log_priors = -3 * np.log1p((np.log(stretch) / metre) ** 2)
+    return Alignments(matches, log_priors, float(np.log(STRAY_CHANCE / (4 * seen.std()) ** 2)))

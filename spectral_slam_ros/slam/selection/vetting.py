@@ -80,9 +80,8 @@ def _doubts(fit: Fit, ambiguities: list[Ambiguity], deviations: Array) -> dict[i
     """The beacons to hold back, each with the reason and what to do about it."""
     estimate, fixes = fit.estimate, beacon_fixes(fit)
     runs, beacons = fixes.runs, fixes.runs.keys
-    inliers = runs.sum(
-        1.0 * (abs(fixes.residuals(estimate.parameters[BEACONS][:, beacons])) < OUTLIER)
-    )
+    residuals = fixes.residuals(estimate.parameters[BEACONS][:, beacons])
+    inliers = runs.sum(1.0 * (abs(residuals) < OUTLIER))
     tolerable = max(2 * fit.noise.total, 0.1 * spread(estimate.keyframes.positions))
     sharp = deviations[beacons] < np.maximum(tolerable, 0.2 * runs.mean(fixes.distances))
     faults = [  # the first that applies is the one to report
