@@ -157,6 +157,18 @@ def test_found_in_a_saved_map_and_again_after_a_carry(seed, localize):
     assert (found.map == mapped.map) == localize
 
 
+@pytest.mark.parametrize("seed", [1001, 1013])
+def test_a_blocked_beacon_does_not_drag_the_pose(seed):
+    world = FAMILIES["long spells"]
+    log, truth = simulate(world, seed)
+    mapped = solve(log)
+    to_site = to_truth(mapped, truth)
+    log, truth = simulate(replace(world, duration=60, carried_at=30), seed, drive=1)
+    found = track(log, known=mapped.map, localize=True)
+    errors = abs(to_site(points(found.poses)) - true_path(truth, found.times))
+    assert errors[found.times < 30].max() < 1
+
+
 def test_no_transform_in_a_saved_map_until_found(solved):
     tracker = Tracker(known=solved.map, localize=True)
     tracker.add_odometry(1.0, 0.0, 0.0, 0.0)

@@ -10,7 +10,7 @@ from spectral_slam_ros.geometry.vectors import Vector
 from spectral_slam_ros.slam.data.odometry import Increment
 from spectral_slam_ros.slam.data.ranges import Ranges
 from spectral_slam_ros.slam.models.belief import Belief
-from spectral_slam_ros.slam.models.losses import RANGE_LOSS
+from spectral_slam_ros.slam.models.losses import OUTLIER, RANGE_LOSS
 from spectral_slam_ros.slam.models.motion import position_variance, process_variances
 from spectral_slam_ros.slam.models.parameters import Jacobian
 from spectral_slam_ros.slam.models.range import BEACONS, linearize_ranges
@@ -45,6 +45,7 @@ class Filter:
         belief.covariance = np.ascontiguousarray(belief.covariance)
         self._axes = np.eye(len(belief.state)).tolist()
         self._columns: dict[int, tuple[Array, Array]] = {}
+        self._blocked: dict[int, int] = {}  # by beacon, the long outliers in a row
 
     def predict(self, motion: Motion) -> None:
         belief, model, size = self.belief, self.belief.prior.motion, len(self._axes)
@@ -79,7 +80,10 @@ class Filter:
         added = curvature**2 / 2 + position_variance(model, back, belief.noise) * sharing
         squared = residual**2 / (predicted + belief.noise.variance(reading) + added)
         variance = belief.noise.lumped_variance(reading) + added
-        innovation_variance = predicted + variance / RANGE_LOSS.weight(squared)
+        # A blocked beacon repeats one error, so a run of any length counts as under two ranges.
+        long = residual < 0 and squared > OUTLIER**2
+        run = self._blocked[reading.beacon] = long * (self._blocked.get(reading.beacon, 0) + 1)
+        innovation_variance = predicted + max(run, 1) ** 2 * variance / RANGE_LOSS.weight(squared)
 
         change, values = cross * (residual / innovation_variance), parameters.values
         belief.state -= change[: len(state)]
