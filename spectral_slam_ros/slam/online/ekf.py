@@ -81,7 +81,8 @@ class Filter:
         squared = residual**2 / (predicted + belief.noise.variance(reading) + added)
         variance = belief.noise.lumped_variance(reading) + added
         # A blocked beacon repeats one error, so a run of any length counts as under two ranges.
-        long = residual < 0 and squared > OUTLIER**2
+        # One that is not yet mapped may just be misplaced, and needs them all.
+        long = residual < 0 and squared > OUTLIER**2 and belief.is_mapped(reading.beacon)
         run = self._blocked[reading.beacon] = long * (self._blocked.get(reading.beacon, 0) + 1)
         innovation_variance = predicted + max(run, 1) ** 2 * variance / RANGE_LOSS.weight(squared)
 
