@@ -160,6 +160,7 @@ def test_localization_waits_until_found(ros, tmp_path, world, solved):
     assert not robot.transforms
     robot.drive(log.shifted(100), start=100.5)
     ros.wait(lambda: robot.transforms and robot.poses)
+    ros.wait(lambda: stamp_seconds(robot.poses[-1].header.stamp) > 139.95)  # it may lag behind
     last = complex(*trajectory(robot.poses)[1][-1, :2])
     assert to_truth(solved, world[1])(last) == pytest.approx(complex(*truth.path[-1]), abs=0.4)
     assert ros.stop(slam) == 0
