@@ -72,7 +72,8 @@ def test_a_bag_through_the_player_and_the_node(ros, tmp_path, world):
         ros.record(f"/range_slam/{t}", MarkerArray) for t in ("beacons", "range_circles")
     )
     slam = ros.start("range_slam", use_sim_time=True)
-    player = ros.start("log_player", log=tmp_path / "bag", rate=25)
+    # The player draws the truth and then exits, so even a busy machine's node must keep up.
+    player = ros.start("log_player", log=tmp_path / "bag", rate=10)
     ros.wait(lambda: player.poll() is not None, 60)
     ros.wait(lambda: status(ros, "inputs").get("odometry") == str(len(log.odometry)))
 
@@ -81,13 +82,10 @@ def test_a_bag_through_the_player_and_the_node(ros, tmp_path, world):
     assert status(ros, "beacon B0")["message"] == "mapped"
     assert position_error(*trajectory(poses), truth) < 1.5 * error(track(log), truth)
     assert 0 < poses[-1].pose.covariance[0] < 0.1 and 0 < poses[-1].pose.covariance[35] < 0.1
-
-    def apart(one, other):
-        a, b = (path[-1].poses[-1].pose.position for path in (one, other))
-        return abs(complex(a.x - b.x, a.y - b.y))
-
-    ros.wait(lambda: apart(paths[0], paths[2]) < 0.5)  # paths are drawn only now and then
-    assert apart(paths[0], paths[1]) > 0.5
+    ends = [
+        complex(p[-1].poses[-1].pose.position.x, p[-1].poses[-1].pose.position.y) for p in paths
+    ]
+    assert abs(ends[0] - ends[2]) < 0.5 < abs(ends[0] - ends[1])
     assert {marker.text for marker in beacons[-1].markers} == {"", *log.ids}
     assert any(marker.points for marker in circles[-1].markers)
     assert ros.stop(slam) == 0
