@@ -9,10 +9,9 @@ from spectral_slam_ros.formats.source_settings import SourceSettings
 from spectral_slam_ros.nodes.settings import (
     LearnerSettings,
     PlannerSettings,
-    PlayerSettings,
-    RangeSlamSettings,
     SimulatorSettings,
 )
+from spectral_slam_ros.nodes.slam_settings import PlayerSettings, RangeSlamSettings
 from spectral_slam_ros.planning.settings import PlanSettings, ValueSettings
 from spectral_slam_ros.psr.settings import LearnSettings, RobotSettings
 from spectral_slam_ros.settings import Settings, describe

@@ -12,7 +12,7 @@ from spectral_slam_ros.formats.logs import read_log, read_truth
 from spectral_slam_ros.formats.messages import log_messages, set_stamp
 from spectral_slam_ros.formats.source_settings import SourceSettings
 from spectral_slam_ros.nodes.common import BaseNode, make
-from spectral_slam_ros.nodes.settings import PlayerSettings
+from spectral_slam_ros.nodes.slam_settings import PlayerSettings
 from spectral_slam_ros.nodes.spin import run
 from spectral_slam_ros.nodes.truth_display import TruthDisplay
 

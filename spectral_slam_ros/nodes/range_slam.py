@@ -14,8 +14,8 @@ from spectral_slam_ros.formats.messages import set_header, set_planar, transform
 from spectral_slam_ros.formats.survey import read_survey
 from spectral_slam_ros.nodes.common import BaseNode, make
 from spectral_slam_ros.nodes.diagnostics import ERROR, OK, Diagnostics, Status
-from spectral_slam_ros.nodes.settings import RangeSlamSettings
 from spectral_slam_ros.nodes.slam_display import SlamDisplay
+from spectral_slam_ros.nodes.slam_settings import RangeSlamSettings
 from spectral_slam_ros.nodes.slam_status import input_status, tracker_statuses
 from spectral_slam_ros.nodes.sources import Sources
 from spectral_slam_ros.nodes.spin import run

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import asdict
 
 from spectral_slam_ros.nodes.diagnostics import ERROR, OK, WARN, Status, drops
-from spectral_slam_ros.nodes.settings import RangeSlamSettings
+from spectral_slam_ros.nodes.slam_settings import RangeSlamSettings
 from spectral_slam_ros.nodes.sources import Sources
 from spectral_slam_ros.slam.data.beacon_map import BeaconMap
 from spectral_slam_ros.slam.online.tracker import Tracker
