@@ -52,7 +52,7 @@ SWITCHES: dict[str, list[tuple[str, Any]]] = {
     "Moves": [("pipeline.moves", nothing)],
     "Multipath": [("data.ranges.Ranges.with_neighbours", lambda ranges, _: ranges)],
     "Skewed range loss": [("batch.estimate.skewed", lambda *_: RANGE_LOSS)],
-    "Bounded slip loss": [("batch.estimate.motion_loss", lambda *_: Cauchy(MOTION_LOSS_SCALE))],
+    "Bounded slip loss": [("models.odometry.OdometryModel.loss", Cauchy(MOTION_LOSS_SCALE))],
 }
 
 

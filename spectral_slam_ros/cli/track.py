@@ -33,7 +33,7 @@ def run(options: Namespace) -> None:
         known = read_survey(files.beacons_file)
     log, truth = log_from(options)
     started = perf_counter()
-    with ProgressBar("tracking", total=len(log.odometry), unit=" poses") as bar:
+    with ProgressBar("tracking", total=len(log.stamps), unit=" poses") as bar:
         solution = track(log, settings, known, files.localize, bar.update)
     finish(options.output, solution, log, truth, perf_counter() - started, settings)
 

@@ -1,17 +1,19 @@
 """A folder of tables: ranges.csv, and optionally odometry.csv and the truth."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from spectral_slam_ros.arrays import Array
 from spectral_slam_ros.errors import InputError
-from spectral_slam_ros.formats.survey import read_survey
+from spectral_slam_ros.formats.survey import read_lever_arms, read_survey
 from spectral_slam_ros.formats.table import Table
 from spectral_slam_ros.geometry.planar import heading, points
 from spectral_slam_ros.slam.data.log import RangeLog, Truth
 
 LONGEST_GAP = 15.0  # seconds; if rows are typically further apart, their times are not seconds
+SPATIAL = ["x", "y", "z", "qx", "qy", "qz", "qw"]
 
 
 def read_log(folder: Path) -> RangeLog:
@@ -19,9 +21,16 @@ def read_log(folder: Path) -> RangeLog:
     if "ranges.csv" not in files:
         raise InputError("this folder has neither ranges.csv nor a bag's metadata.yaml")
     ranges = Table(files["ranges.csv"], ["time", "beacon", "range"])
-    readings = ranges.seconds("time", LONGEST_GAP), ranges.text("beacon"), ranges.measures("range")
-    log = RangeLog.of(*readings, *_timed(files.get("odometry.csv"), ["x", "y", "yaw"], LONGEST_GAP))
-    _check_yaw(log.odometry)
+    log = RangeLog.of(
+        ranges.seconds("time", LONGEST_GAP),
+        ranges.text("beacon"),
+        ranges.measures("range"),
+        *(_odometry(files["odometry.csv"]) if "odometry.csv" in files else ()),
+        tags=ranges.text("tag") if "tag" in ranges.names else None,
+        lever_arms=read_lever_arms(files["tags.csv"]) if "tags.csv" in files else None,
+    )
+    if log.off_plane is None:
+        _check_yaw(log.odometry)
     return log
 
 
@@ -29,23 +38,26 @@ def read_truth(folder: Path) -> Truth:
     files = _files(folder)
     survey = read_survey(files["truth_beacons.csv"]).beacons if "truth_beacons.csv" in files else {}
     beacons = {name: beacon.position for name, beacon in survey.items()}
-    if "truth_path.csv" not in files:
-        return Truth(beacons=beacons)
-    table = Table(files["truth_path.csv"], ["time", "x", "y"])
-    path = np.column_stack([table.measures("x"), table.measures("y")])
-    more = {name: table.measures(name) for name in ("z", "yaw") if name in table.names}
-    return Truth.of(table.seconds("time", np.inf), path, beacons, **more)
+    truth = Truth(beacons=beacons)
+    if "truth_path.csv" in files:
+        table = Table(files["truth_path.csv"], ["time", "x", "y"])
+        path = np.column_stack([table.measures("x"), table.measures("y")])
+        more = {name: table.measures(name) for name in ("z", "yaw") if name in table.names}
+        truth = Truth.of(table.seconds("time", np.inf), path, beacons, **more)
+    return replace(truth, heights={name: b.z for name, b in survey.items() if b.z is not None})
 
 
 def _files(folder: Path) -> dict[str, Path]:
     return {path.name.lower(): path for path in sorted(folder.iterdir())}
 
 
-def _timed(path: Path | None, columns: list[str], gap: float = np.inf) -> tuple[Array, Array]:
-    if path is None:
-        return np.empty(0), np.empty((0, len(columns)))
-    table = Table(path, ["time", *columns])
-    return table.seconds("time", gap), np.column_stack([table.measures(name) for name in columns])
+def _odometry(path: Path) -> tuple[Array, Array]:
+    table = Table(path, ["time", "x", "y"])
+    spatial = set(SPATIAL) <= set(table.names)
+    if not spatial and "yaw" not in table.names:
+        raise InputError(f"{path}: no column is named yaw, and not all of {', '.join(SPATIAL[2:])}")
+    columns = [table.measures(name) for name in (SPATIAL if spatial else ["x", "y", "yaw"])]
+    return table.seconds("time", LONGEST_GAP), np.column_stack(columns)
 
 
 def _check_yaw(poses: Array) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 
 from spectral_slam_ros.arrays import Array
 from spectral_slam_ros.geometry.transform import Transform
-from spectral_slam_ros.geometry.vectors import norm, rotated
+from spectral_slam_ros.geometry.vectors import norm, rotated, within
 
 
 @dataclass(frozen=True)
@@ -73,11 +73,16 @@ class Trajectory:
         first, last = np.searchsorted(self.times, times[[0, -1]])
         return self[max(first - 1, 0) : last + 1]
 
+    def within(self, dimension: int) -> "Trajectory":
+        if dimension == len(self.positions):
+            return self
+        return Trajectory(self.times, within(self.positions, dimension), self.yaw)
+
     def scaled(self, factor: float) -> "Trajectory":
         return Trajectory(self.times, self.positions * factor, self.yaw)
 
     def moved(self, transform: Transform) -> "Trajectory":
-        return Trajectory(self.times, transform(self.positions), self.yaw + transform.yaw)
+        return Trajectory(self.times, transform(self.positions), transform.heading(self.yaw))
 
     def onto(self, other: "Trajectory") -> Transform:
         """The transform that makes this trajectory pass through another's first pose."""

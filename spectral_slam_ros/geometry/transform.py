@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from spectral_slam_ros.arrays import Array
+from spectral_slam_ros.arrays import Array, Numbers
 from spectral_slam_ros.geometry.vectors import Vector, centred, rotated
 
 
@@ -23,6 +23,16 @@ class Transform:
     @property
     def yaw(self) -> float:
         return math.atan2(self.rotation[1, 0], self.rotation[0, 0])
+
+    @property
+    def mirrors(self) -> bool:
+        """Whether it swaps left and right."""
+        (xx, xy), (yx, yy) = self.rotation[:2, :2].tolist()
+        return bool(xx * yy < xy * yx)
+
+    def heading(self, yaw: Numbers) -> Numbers:
+        """What it makes of a yaw."""
+        return self.yaw - yaw if self.mirrors else self.yaw + yaw
 
     def inverse(self) -> "Transform":
         return Transform(self.rotation.T, -self.rotation.T @ self.translation)
@@ -52,9 +62,20 @@ def align(source: Array, target: Array, mirror: bool = False, upright: bool = Tr
     return Transform(rotation, target.mean(axis=1) - rotation @ source.mean(axis=1))
 
 
-def rigid_motions(points: Array) -> Array:
-    """How each unit translation, then a turn about the vertical, moves points: (d + 1, d, N)."""
-    motions = np.zeros((len(points) + 1, *points.shape))
-    motions[:-1] = np.eye(len(points))[..., None]
-    motions[-1, :2] = -points[1], points[0]
+def best_alignment(source: Array, target: Array, upright: bool = True) -> Transform:
+    """`align`, with a reflection or without, whichever fits better."""
+    both = (align(source, target, mirror, upright) for mirror in (False, True))
+    return min(both, key=lambda onto: float(((onto(source) - target) ** 2).sum()))
+
+
+def rigid_motions(points: Array, upright: bool = True) -> Array:
+    """How each unit translation, then each turn, moves points: (motions, d, N).
+
+    An `upright` body turns only about the vertical.
+    """
+    planes = [(0, 1)] if upright or len(points) == 2 else [(0, 1), (1, 2), (2, 0)]
+    motions = np.zeros((len(points) + len(planes), *points.shape))
+    motions[: len(points)] = np.eye(len(points))[..., None]
+    for turn, (i, j) in zip(motions[len(points) :], planes, strict=True):
+        turn[i], turn[j] = -points[j], points[i]
     return motions

@@ -55,6 +55,12 @@ def centred(points: Array) -> Array:
     return points - points.mean(axis=1, keepdims=True)
 
 
+def within(points: Array, dimension: int) -> Array:
+    """Points (d, ...) in another dimension: without their z, or at a z of zero."""
+    missing = dimension - len(points)
+    return np.concatenate([points, 0 * points[:1]]) if missing > 0 else points[:dimension]
+
+
 def spread(points: Array) -> float:
     """The root mean square distance of points (d, N) from their mean."""
     return float(np.sqrt(points.var(axis=1).sum()))

@@ -50,17 +50,24 @@ class BorderedSystem:
     """The normal equations of some `Rows`, reduced to the border by a Schur complement.
 
     `information` and `gradient` are the reduced matrix and right-hand side. The caller adds
-    its priors, solves for the border, and gets the band from `band_step`.
+    its priors, solves for the border, and gets the band from `band_step`. `ridge` is added to the
+    band's diagonal, and has its length.
     """
 
-    def __init__(self, groups: Sequence[Rows], length: int, border: int) -> None:
-        self._groups, self._length, self._border = groups, length, border
+    def __init__(self, groups: Sequence[Rows], ridge: Array, border: int) -> None:
+        self._groups, self._length, self._border = groups, len(ridge), border
         self._width = max(len(rows.band) for rows in groups)
         self._band = np.sum([next(self._bands(rows, [1.0])) for rows in groups], axis=0)
+        self._band[0] += ridge
         self._band[0] *= 1 + 1e-13  # keeps rounding from breaking the factorization
         self._factor = _cholesky(self._band)
         reduced = self._reduce()
         self.information, self.gradient = reduced[:-1, :-1], reduced[:-1, -1]
+
+    @property
+    def log_determinant(self) -> float:
+        """Of the band."""
+        return float(2 * np.log(self._factor[0]).sum())
 
     def band_step(self, border_step: Array) -> Array:
         """The band unknowns that are best given the border unknowns."""

@@ -24,6 +24,12 @@ class Runs:
     def mean(self, values: Array) -> Array:
         return self.sum(values) / self.sizes
 
+    def median(self, values: Array) -> Array:
+        """(items,) to (runs,)."""
+        ordered = values[np.lexsort([values, self.spread(self.starts)])]
+        lower, upper = (self.starts + (self.sizes - odd) // 2 for odd in (1, 0))
+        return (ordered[lower] + ordered[upper]) / 2
+
     def spread(self, values: Array) -> Array:
         """(..., runs) to (..., items): each item gets its run's value."""
         return np.repeat(values, self.sizes, axis=-1)

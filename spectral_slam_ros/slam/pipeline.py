@@ -1,23 +1,25 @@
 """From odometry and ranges to a map, step by step. `solve` and the tracker share this."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 
-from spectral_slam_ros.arrays import Array
 from spectral_slam_ros.errors import NotObservable
 from spectral_slam_ros.geometry.trajectory import Trajectory
-from spectral_slam_ros.geometry.transform import Transform, align
-from spectral_slam_ros.geometry.vectors import norm
+from spectral_slam_ros.geometry.transform import align
 from spectral_slam_ros.progress import Progress, quiet
 from spectral_slam_ros.slam.batch.estimate import Estimate
+from spectral_slam_ros.slam.batch.frame import map_frame
 from spectral_slam_ros.slam.batch.gauss_newton import Fit
 from spectral_slam_ros.slam.batch.problem import Problem
 from spectral_slam_ros.slam.batch.start import start_from
 from spectral_slam_ros.slam.data.ranges import Ranges
-from spectral_slam_ros.slam.init.guess import Guess
+from spectral_slam_ros.slam.init.guess import Guess, Guesses
+from spectral_slam_ros.slam.init.ranges_alone import RangesAlone
 from spectral_slam_ros.slam.init.spectral import Initializer
 from spectral_slam_ros.slam.models.belief import Belief
 from spectral_slam_ros.slam.models.losses import OUTLIER
@@ -26,12 +28,21 @@ from spectral_slam_ros.slam.models.range import BEACONS
 from spectral_slam_ros.slam.selection import observability
 from spectral_slam_ros.slam.selection.calibration import freed_terms
 from spectral_slam_ros.slam.selection.diagnosis import diagnose
+from spectral_slam_ros.slam.selection.dimension import SPACE_MARGIN, lifted, may_climb
 from spectral_slam_ros.slam.selection.moves import moves
 from spectral_slam_ros.slam.selection.nlos import without_nlos
 from spectral_slam_ros.slam.selection.placement import flips
 from spectral_slam_ros.slam.selection.reflection import reflection
 from spectral_slam_ros.slam.selection.search import SINGULAR, resumed, search
-from spectral_slam_ros.slam.selection.select import Proposal, Proposer, differences, select
+from spectral_slam_ros.slam.selection.select import (
+    EITHER_SIDE,
+    Ambiguity,
+    Proposal,
+    differences,
+    log_bayes_factor,
+    select,
+)
+from spectral_slam_ros.slam.selection.side import other_side, shows_space
 from spectral_slam_ros.slam.selection.vetting import vetted_belief
 
 PIECE = 20_000  # ranges; a log of three pieces or more is first solved a piece at a time
@@ -46,19 +57,33 @@ class Answer:
     method: str
 
 
+class Attempt(NamedTuple):
+    """The best that the guesses reach in one dimension."""
+
+    initializer: Guesses
+    problem: Problem
+    prior: Prior
+    guess: Guess
+    fit: Fit
+    rival_maps: list[Ambiguity]
+
+
 def estimate(
     odometry: Trajectory,
     ranges: Ranges,
-    prior: Prior,
+    priors: Sequence[Prior],
     given: Guess | None = None,
     refine: bool = True,
     progress: Progress = quiet,
 ) -> Answer:
-    """A `given` guess is tried before the spectral ones, and sets the frame if no beacon does."""
+    """`priors` are those of `Prior.rivals`.
+
+    A `given` guess is tried before the spectral ones, and sets the frame if no beacon does.
+    """
     try:
-        return _estimate(odometry, ranges, prior, given, refine, progress)
+        return _estimate(odometry, ranges, priors, given, refine, progress)
     except (NotObservable, np.linalg.LinAlgError) as error:
-        if (not given or given.has_odometry) and (cause := diagnose(odometry, ranges)):
+        if priors[0].vehicle.has_odometry and (cause := diagnose(odometry, ranges)):
             raise NotObservable(cause) from None
         if isinstance(error, NotObservable):
             raise
@@ -68,18 +93,16 @@ def estimate(
 def _estimate(
     odometry: Trajectory,
     ranges: Ranges,
-    prior: Prior,
+    priors: Sequence[Prior],
     given: Guess | None,
     refine: bool,
     progress: Progress,
 ) -> Answer:
     progress("interpolating the ranges")
-    observability.require_data(odometry, ranges)
-    initializer = Initializer(odometry, ranges, prior.positions)
-    observability.require_room(odometry, initializer, prior)
-    problem = Problem.of(odometry, initializer.ranges, len(prior.known))
-    guesses = _guesses(problem, prior, initializer, given, refine, progress)
-    guess, fit, rival_maps = search(guesses, problem, prior, initializer, progress)
+    observability.require_data(odometry, ranges, priors[0])
+    attempt = _best_dimension(odometry, ranges, priors, given, refine, progress)
+    initializer, problem, prior, guess, fit, rival_maps = attempt
+    wheeled = prior.vehicle.has_odometry
 
     def nlos(fit: Fit) -> Iterator[Proposal]:
         if not observability.explains_all(fit, initializer) and (clear := without_nlos(fit)):
@@ -90,8 +113,9 @@ def _estimate(
             )
 
     progress("weighing other explanations")
-    mirror: list[Proposer] = [reflection] if guess.has_odometry else []
-    found, ambiguities = select(fit, [freed_terms, moves, nlos, *mirror, flips])
+    # Without odometry, a path would simply follow whichever ranges were not set aside as NLOS.
+    own = [nlos, reflection] if wheeled else [other_side]
+    found, ambiguities = select(fit, [freed_terms, moves, *own, flips])
     observability.require_agreement(found, initializer)
     if rival_maps and differences(found, fit)[0] < OUTLIER:  # still the map that they tied with
         ambiguities += rival_maps
@@ -104,17 +128,69 @@ def _estimate(
         rough = start_from(guess, replace(problem, times=odometry.times), prior, found.noise)
         belief.move(align(keyframes.positions, rough.keyframes.positions_at(keyframes.times)))
         keyframes, belief, method = rough.keyframes, _centred_on(belief, rough), guess.method
-    frame = _frame(keyframes, given.trajectory if given else odometry[:1], found.estimate.anchors)
+    reference = given.trajectory if given else odometry[:1] if wheeled else None
+    frame = map_frame(keyframes, reference, found.estimate)
     belief.move(frame)
     unheard = prior.known & ~found.estimate.problem.heard  # these have no part in the frame
     belief.parameters[BEACONS][:, unheard] = prior.mean[BEACONS][:, unheard]
     return Answer(keyframes.moved(frame), belief, method)
 
 
+def _best_dimension(
+    odometry: Trajectory,
+    ranges: Ranges,
+    priors: Sequence[Prior],
+    given: Guess | None,
+    refine: bool,
+    progress: Progress,
+) -> Attempt:
+    """The plane stands unless there is strong evidence for space."""
+    wheeled = priors[0].vehicle.has_odometry
+
+    def attempt(prior: Prior, given: Guess | None, *last: Guess) -> Attempt:
+        initializer: Guesses
+        if wheeled:
+            initializer = Initializer(odometry, ranges, prior.positions)
+            observability.require_room(odometry, initializer, prior)
+        else:
+            initializer = RangesAlone(odometry, ranges, prior)
+        problem = Problem.of(odometry.within(prior.dimension), initializer.ranges, prior)
+        guesses = chain(_guesses(problem, prior, initializer, given, refine, progress), last)
+        found = search(guesses, problem, prior, initializer, progress)
+        return Attempt(initializer, problem, prior, *found)
+
+    first = attempt(priors[0], given)
+    if (
+        len(priors) == 1
+        or first.guess.only
+        or observability.explains_all(first.fit, first.initializer)
+    ):
+        return first
+    if wheeled and not may_climb(first.fit):
+        return first
+    progress("trying three dimensions")
+    raised = lifted(first.fit, priors[1])
+    with suppress(NotObservable, np.linalg.LinAlgError):
+        second = (
+            attempt(priors[1], replace(raised, only=True))
+            if wheeled
+            else attempt(priors[1], None, raised)
+        )
+        if log_bayes_factor(second.fit, first.fit) > SPACE_MARGIN:
+            if (
+                shows_space(second.fit.estimate)
+                or first.fit.noise.total > 2 * second.fit.noise.total
+            ):
+                return second
+            # It leaves its plane, in a way that the beacons do not show. That harms x and y little.
+            return first._replace(rival_maps=[*first.rival_maps, Ambiguity(EITHER_SIDE, None)])
+    return first
+
+
 def _guesses(
     problem: Problem,
     prior: Prior,
-    initializer: Initializer,
+    initializer: Guesses,
     given: Guess | None,
     refine: bool,
     progress: Progress,
@@ -123,7 +199,7 @@ def _guesses(
         yield given
         if given.only:
             return
-    elif refine and len(problem.available) >= 3 * PIECE:
+    elif refine and len(problem.available) >= 3 * PIECE and prior.vehicle.has_odometry:
         yield from _piecewise(problem.odometry, problem.available, prior, progress)
     yield from initializer
 
@@ -142,7 +218,7 @@ def _piecewise(
         if answers:  # carry on from the last piece, in case this one hears none of its beacons
             piece = piece.moved(odometry.onto(answers[-1].keyframes[-1:]))
         try:
-            answers.append(_estimate(piece, ranges[part], prior, None, True, quiet))
+            answers.append(_estimate(piece, ranges[part], [prior], None, True, quiet))
         except (NotObservable, np.linalg.LinAlgError):
             continue
         prior = prior.with_beacons_of(answers[-1].belief.beacon_map())
@@ -158,17 +234,3 @@ def _centred_on(belief: Belief, rough: Estimate) -> Belief:
     covariance = belief.covariance + np.outer(apart, apart)
     placed = belief.placed & (rough.problem.heard | rough.prior.known)
     return replace(belief, parameters=rough.parameters, covariance=covariance, placed=placed)
-
-
-def _frame(keyframes: Trajectory, reference: Trajectory, anchors: Array) -> Transform:
-    """The transform on to a reference path, as far as the known beacons leave any freedom."""
-    if anchors.shape[1] > 1:
-        return Transform.identity(len(anchors))
-    if len(reference) == 1:
-        onto = keyframes.onto(reference)
-    else:
-        path, target = keyframes.positions, reference.positions_at(keyframes.times)
-        apart = norm(align(path, target)(path) - target)
-        agreed = apart <= 3 * np.median(apart)  # not a stretch that the solve has just mended
-        onto = align(path[:, agreed], target[:, agreed])
-    return Transform.between(anchors[:, 0], 0.0, anchors[:, 0], onto.yaw) if anchors.size else onto

@@ -13,11 +13,12 @@ from spectral_slam_ros.progress import Progress, quiet
 from spectral_slam_ros.slam.batch.start import FEWEST_RANGES
 from spectral_slam_ros.slam.data.beacon_map import BeaconMap
 from spectral_slam_ros.slam.data.log import RangeLog
+from spectral_slam_ros.slam.data.measurements import measurements
 from spectral_slam_ros.slam.data.odometry import dead_reckoning
 from spectral_slam_ros.slam.data.ranges import Ranges
 from spectral_slam_ros.slam.data.settings import SlamSettings
 from spectral_slam_ros.slam.data.solution import Solution
-from spectral_slam_ros.slam.init import ranges_alone
+from spectral_slam_ros.slam.init.attitude import facing_forward
 from spectral_slam_ros.slam.models.prior import Prior
 from spectral_slam_ros.slam.models.range import SQUARED_HEIGHTS
 from spectral_slam_ros.slam.pipeline import estimate
@@ -39,52 +40,53 @@ def solve(
     the known beacons do not fit it.
     """
     settings = settings or SlamSettings()
-    known = known or BeaconMap()
+    known = (known or BeaconMap()).for_robot()
     log.require_shared_clock()
     log.require_any_of(known.beacons)
     log = replace(log, range_times=log.range_times - settings.range_delay)
-    dropped, strays = Counter(log.dropped), dict[str, float]()
-    if len(log.odometry_times):
-        odometry, guess = dead_reckoning(log.odometry_times, log.odometry), None
-        ranges = Ranges.along(odometry, log, dropped)
-        finding = _audit(odometry, ranges, log.ids, known, settings)
-        strays = dict.fromkeys(finding.strays, float(odometry.times[0]))
-        prior = Prior.of(log.ids, known.without(strays), settings, log.odometry_times[-1])
-        prior = prior.freeing(SQUARED_HEIGHTS, finding.heights)
-    else:
-        prior = ranges_alone.prior(log, known, settings)
-        guess = ranges_alone.spectral_guess(log, prior.positions)
-        odometry = guess.trajectory
-        ranges = Ranges.along(odometry, log, dropped)
+    dropped, vehicle, finding = Counter(log.dropped), log.vehicle, Finding()
+    reckoned = dead_reckoning(log.odometry_times, log.poses) if vehicle.has_odometry else None
+    odometry, ranges = measurements(log, reckoned, dropped)
+    if vehicle.has_odometry:
+        finding = _audit(odometry, ranges, log, known, settings)
+    strays = dict.fromkeys(finding.strays, float(odometry.times[0]))
+    priors = Prior.rivals(log.ids, known.without(strays), settings, odometry.times[-1], vehicle)
+    priors = [prior.freeing(SQUARED_HEIGHTS, finding.heights) for prior in priors]
 
-    answer = estimate(odometry, ranges, prior, guess, refine, progress)
-    path = odometry.through(answer.keyframes)
-    beacon_map = answer.belief.beacon_map()
-    if guess:
-        path = ranges_alone.facing_forward(path)
-        beacon_map = replace(beacon_map, mirror_known=guess.anchored and known.mirror_known)
+    answer = estimate(odometry, ranges, priors, None, refine, progress)
+    belief = answer.belief
+    path = belief.prior.motion.trajectory(odometry, answer.keyframes)
+    if not vehicle.has_odometry:  # a pose for each range, though a burst was solved as one
+        path = answer.keyframes.at(log.stamps)
+    beacon_map = belief.beacon_map()
     unheard = {name: beacon for name, beacon in known.beacons.items() if name not in log.ids}
-    beacon_map = replace(beacon_map, beacons={**beacon_map.beacons, **unheard})
-    beacon_map = replace(beacon_map, moved={**strays, **beacon_map.moved})
-    poses = replace(path, yaw=wrap(path.yaw)).poses
-    return Solution(path.times, poses, beacon_map, answer.method, dropped=dict(+dropped))
+    beacon_map = replace(
+        beacon_map,
+        beacons={**beacon_map.beacons, **unheard},
+        moved={**strays, **beacon_map.moved},
+    )
+    path = path if vehicle.has_heading else facing_forward(path)
+    poses = np.column_stack([*path.positions[:2], wrap(path.yaw)])
+    z = path.positions[2] if belief.dimension == 3 else np.full(len(path), belief.z)
+    tilt = log.tilt_at(path.times)
+    return Solution(path.times, poses, beacon_map, answer.method, None, dict(+dropped), z, tilt)
 
 
 def _audit(
     odometry: Trajectory,
     ranges: Ranges,
-    ids: tuple[str, ...],
+    log: RangeLog,
     known: BeaconMap,
     settings: SlamSettings,
 ) -> Finding:
     """Refuses known beacons that a log speaks against, unless its later half bears them out."""
-    if len(known.beacons.keys() & ids) < 3 or len(ranges) <= FEWEST_RANGES:
+    if len(known.beacons.keys() & log.ids) < 3 or len(ranges) <= FEWEST_RANGES:
         return Finding()
-    prior = Prior.of(ids, BeaconMap(), settings, odometry.times[-1])
+    priors = Prior.rivals(log.ids, BeaconMap(), settings, odometry.times[-1], log.vehicle)
 
     def finding(heard: Ranges) -> Finding:
         with suppress(NotObservable, np.linalg.LinAlgError):
-            answer = estimate(odometry.spanning(heard.time), heard, prior)
+            answer = estimate(odometry.spanning(heard.time), heard, priors)
             return audit(known, answer.belief)
         return Finding()
 

@@ -32,7 +32,7 @@ def test_solution_and_covariance_match_dense_algebra(seed, length, border, stret
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(bordered, "SHORTEST_STRETCH", stretch)
         patch.setattr(bordered, "CELLS", 0)
-        system = BorderedSystem(groups, length, border)
+        system = BorderedSystem(groups, np.zeros(length), border)
     dense, target = np.vstack(blocks), np.concatenate([rows.target for rows in groups])
 
     step = np.linalg.solve(system.information, system.gradient)
@@ -50,6 +50,6 @@ def test_leverage_is_the_trace_of_the_hat_matrix():
     band = np.vstack(blocks)[:, :40]
     hat = np.diag(band @ np.linalg.pinv(band))[: len(blocks[0])]
     shares = np.linspace(0, 1, len(hat))
-    assert BorderedSystem(groups, 40, 3).leverages(groups[0], shares[None])[0] == pytest.approx(
-        shares @ hat, rel=2e-3
-    )
+    assert BorderedSystem(groups, np.zeros(40), 3).leverages(groups[0], shares[None])[
+        0
+    ] == pytest.approx(shares @ hat, rel=2e-3)

@@ -5,12 +5,13 @@ import pytest
 
 from spectral_slam_ros.slam.data.odometry import Increment
 from spectral_slam_ros.slam.data.ranges import Ranges
+from spectral_slam_ros.slam.models.constant_velocity import ConstantVelocity
 from spectral_slam_ros.slam.models.motion import Linearized
-from spectral_slam_ros.slam.models.odometry import ODOMETRY
+from spectral_slam_ros.slam.models.odometry import ODOMETRY_TERMS, OdometryModel
 from spectral_slam_ros.slam.models.parameters import Layout, Parameters
 from spectral_slam_ros.slam.models.range import RANGE_TERMS, linearize_ranges
 
-BEACON = 1
+BEACON, TAG = 1, 1
 
 
 def predicted(motion, states, increment, parameters):
@@ -25,19 +26,23 @@ def between(motion, states, increment, parameters):
 
 
 def ranged(motion, states, increment, parameters):
-    return [linearize_ranges(motion, states[0], increment, parameters, Ranges(0, BEACON, 3, 0))]
+    reading = Ranges(0, BEACON, 3, 0, tag=TAG, roll=0.4, pitch=-0.7)
+    return [linearize_ranges(motion, states[0], increment, parameters, reading)]
 
 
 @pytest.mark.parametrize("function", [predicted, between, ranged])
 @pytest.mark.parametrize("dimension", [2, 3])
-@pytest.mark.parametrize("motion", [ODOMETRY])
-@pytest.mark.parametrize("seed", range(3))
-def test_jacobians_match_finite_differences(function, dimension, motion, seed):
-    rng = np.random.default_rng(seed)
-    layout = Layout([*motion.terms, *RANGE_TERMS], ("a", "b", "c"), dimension, {"b": 2.0}, 0.3)
+@pytest.mark.parametrize("vehicle", ["odometry", "a tag", "two tags"])
+@pytest.mark.parametrize("seed", range(2))
+def test_jacobians_match_finite_differences(function, dimension, vehicle, seed):
+    rng, motion, size = np.random.default_rng(seed), OdometryModel(dimension), 2 * (dimension + 1)
+    if vehicle != "odometry":
+        motion = ConstantVelocity(dimension, turning=vehicle == "two tags")
+        size += 2 * len(motion.rate_levels)
+    terms = [*ODOMETRY_TERMS, *RANGE_TERMS]
+    layout = Layout(terms, ("a", "b", "c"), dimension, {"b": 2.0}, 0.3, ("left", "right"))
     displacement, velocity = rng.normal(size=(2, dimension)).tolist()
     increment = Increment(displacement, *rng.random(len(Increment._fields) - 2), velocity)
-    size = 2 * (dimension + 1)
     point = np.append(rng.normal(0, 3, size), rng.uniform(0.5, 1.5, layout.size))
 
     def at(values):
@@ -48,7 +53,7 @@ def test_jacobians_match_finite_differences(function, dimension, motion, seed):
         analytic = np.zeros(len(point))
         analytic[: len(jacobian.state)] = jacobian.state
         for term, components in jacobian.parameters:
-            analytic[size:][layout.columns(term, BEACON)] += components
+            analytic[size:][layout.columns(term, BEACON, TAG)] += components
         steps = 1e-6 * np.eye(len(point))
         numeric = [
             (at(point + h)[row].residual - at(point - h)[row].residual) / 2e-6 for h in steps

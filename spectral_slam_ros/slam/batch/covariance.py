@@ -36,7 +36,8 @@ def covariances(linear: Linearization, priors: Sequence[Prior]) -> Iterator[Arra
     from_band = projection[:, : gauges + size]
     from_border = from_band @ sensitivity + projection[:, gauges + size :]
     shared = from_band @ given_border @ from_band.T
-    shrinkage = 0 if estimate.anchors.size else _shrinkage(linear)
+    shrinks = estimate.prior.vehicle.has_odometry and not estimate.anchors.size
+    shrinkage = _shrinkage(linear) if shrinks else 0
 
     rows = np.append(np.arange(size), size + linear.columns)
     for marginal in map(linear.marginal_under, priors):

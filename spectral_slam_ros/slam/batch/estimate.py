@@ -12,7 +12,7 @@ from spectral_slam_ros.memo import memoized
 from spectral_slam_ros.slam.batch.problem import Problem
 from spectral_slam_ros.slam.data.odometry import Increment
 from spectral_slam_ros.slam.data.ranges import Ranges
-from spectral_slam_ros.slam.models.losses import COARSE_LOSS, Loss, motion_loss, skewed
+from spectral_slam_ros.slam.models.losses import COARSE_LOSS, Loss, skewed
 from spectral_slam_ros.slam.models.motion import Linearized
 from spectral_slam_ros.slam.models.noise import Noise
 from spectral_slam_ros.slam.models.parameters import Parameters
@@ -36,7 +36,7 @@ class Estimate:
     @property
     def trajectory(self) -> Trajectory:
         """At every odometry stamp."""
-        return self.problem.odometry.through(self.keyframes)
+        return self.prior.motion.trajectory(self.problem.odometry, self.keyframes)
 
     @property
     def anchors(self) -> Array:
@@ -72,16 +72,13 @@ class Estimate:
         """(R,) squared, whitened residuals."""
         return self.ranges.residual**2 / noise.variance(self.problem.ranges)
 
-    @property
-    def motion_loss(self) -> Loss:
-        return motion_loss(len(self.states), self.parameters.layout.dimension)
-
     @memoized
     def range_loss(self, coarse: bool) -> Loss:
         if coarse:
             return COARSE_LOSS
         return skewed(self.ranges.residual, self.problem.ranges.plausible)
 
+    @memoized
     def redundancy(self, noise: Noise) -> float:
         """By what factor revisits overstate what the ranges say of the map.
 
@@ -91,7 +88,8 @@ class Estimate:
         if not noise.multipath:
             return 1.0
         variances = noise.range**2 + noise.multipath**2 * self.problem.ranges.neighbours
-        return 1 + (self.revisits - 1) * float(np.mean(1 - noise.range**2 / variances))
+        revisited = 1 + (self.revisits - 1) * float(np.mean(1 - noise.range**2 / variances))
+        return revisited / (1 if self.problem.lumped else noise.share(self.problem.ranges).mean())
 
     @memoized
     def motion_errors(self, noise: Noise) -> Array:
@@ -113,7 +111,7 @@ class Estimate:
         """Twice the negative log posterior, less the terms that depend on the noise alone."""
         return float(
             self.range_loss(coarse).cost(self.range_errors(noise)) @ self.problem.shares(noise)
-            + self.motion_loss.cost(self.motion_errors(noise)).sum()
+            + self.prior.motion.loss.cost(self.motion_errors(noise)).sum()
             + self.prior_cost * self.redundancy(noise)
         )
 
@@ -131,13 +129,16 @@ class Estimate:
         return other
 
     def gauge(self) -> Array:
-        """(G, d, K + N): the rigid motions that no anchor resists, at keyframes, then beacons."""
+        """(G, d, K + N): the rigid motions that no anchor resists, at keyframes, then beacons.
+
+        It takes odometry to know which way is up.
+        """
         path, anchors = self.keyframes.positions, self.anchors
-        centre = path.mean(axis=1, keepdims=True)
-        motions = rigid_motions(np.hstack([path, self.parameters[BEACONS]]) - centre)
+        centre, upright = path.mean(axis=1, keepdims=True), self.prior.vehicle.has_odometry
+        motions = rigid_motions(np.hstack([path, self.parameters[BEACONS]]) - centre, upright)
         motions[..., path.shape[1] :] *= self.problem.heard
         if not anchors.size:
             return motions
-        resisted = rigid_motions(anchors - centre).reshape(len(motions), -1)
+        resisted = rigid_motions(anchors - centre, upright).reshape(len(motions), -1)
         mixtures = np.linalg.svd(resisted)[0][:, np.linalg.matrix_rank(resisted) :]
         return np.tensordot(mixtures.T, motions, 1)

@@ -27,9 +27,11 @@ class Fit:
         """
         problem, cost = self.estimate.problem, self.estimate.cost(noise)
         unplaced = problem.available[~problem.placed[problem.available.beacon]]
-        cost += RANGE_LOSS.cost(np.inf) * noise.share(unplaced).sum()
+        cost += RANGE_LOSS.cost(np.inf) * problem.shares_of(unplaced, noise).sum()
         for aside in problem.set_aside:
-            cost += RANGE_LOSS.cost(aside.range**2 / noise.variance(aside)) @ noise.share(aside)
+            cost += RANGE_LOSS.cost(aside.range**2 / noise.variance(aside)) @ problem.shares_of(
+                aside, noise
+            )
         return float(self.linear.marginal.log_occam + problem.log_occam - cost / 2)
 
 

@@ -5,9 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
-from spectral_slam_ros.arrays import Array, Numbers
+from spectral_slam_ros.arrays import Array
 from spectral_slam_ros.linalg.bordered import BorderedSystem, Rows
 from spectral_slam_ros.slam.batch.estimate import Estimate
+from spectral_slam_ros.slam.data.ranges import Ranges
 from spectral_slam_ros.slam.models.motion import Linearized
 from spectral_slam_ros.slam.models.noise import Noise
 from spectral_slam_ros.slam.models.prior import Prior
@@ -62,21 +63,27 @@ class Linearization:
         self.redundancy = estimate.redundancy(noise)
         problem, size = estimate.problem, len(estimate.states)
 
-        weights = estimate.range_loss(coarse).weight(estimate.range_errors(noise)) * problem.shares(
-            noise
-        )
-        precision = weights / noise.variance(problem.ranges)
+        weights = estimate.range_loss(coarse).weight(estimate.range_errors(noise))
+        precision = weights * problem.shares(noise) / noise.variance(problem.ranges)
         self._range_precision = precision
         first = size * problem.attachments[0]
-        self.range_rows = self._rows(first, [estimate.ranges], precision, problem.ranges.beacon)
+        self.range_rows = self._rows(first, [estimate.ranges], precision, problem.ranges)
 
         self.motion_variances = estimate.motion_variances(noise)
-        weights = estimate.motion_loss.weight(estimate.motion_errors(noise))
+        weights = estimate.prior.motion.loss.weight(estimate.motion_errors(noise))
         precision = weights / self.motion_variances.sum(axis=0)
         self.motion_rows = self._rows(size * np.arange(len(weights)), estimate.motion, precision)
 
-        groups = [self.motion_rows, self.range_rows]
-        self.system = BorderedSystem(groups, estimate.states.size, len(self.columns))
+        self._motion_precision = precision
+
+        groups, count = [self.motion_rows, self.range_rows], len(problem.times)
+        ridge = 1 / estimate.prior.motion.vagueness(problem.typical_range) ** 2 / count
+        self.system = BorderedSystem(groups, np.tile(ridge, count), len(self.columns))
+
+    @property
+    def log_occam_of_states(self) -> float:
+        """The log of their posterior's volume over the prior's. One motion model's fits share it."""
+        return float(np.log(self._motion_precision).sum() - self.system.log_determinant) / 2
 
     @cached_property
     def marginal(self) -> Marginal:
@@ -126,13 +133,14 @@ class Linearization:
         return self.system.information / self.redundancy + motions.T @ motions / self.noise.total**2
 
     def _rows(
-        self, first: Array, axes: list[Linearized], precision: Array, beacon: Numbers = 0
+        self, first: Array, axes: list[Linearized], precision: Array, ranges: Ranges | None = None
     ) -> Rows:
         """Whitened rows, with the axes interleaved. Terms that are fixed get no column."""
         layout, free = self.estimate.parameters.layout, self.estimate.free
         terms = axes[0].jacobian.parameters
         used = [k for k, (term, _) in enumerate(terms) if free[layout[term].columns].any()]
-        wanted = [column for k in used for column in layout.columns(terms[k][0], beacon)]
+        link = (0, 0) if ranges is None else (ranges.beacon, ranges.tag)
+        wanted = [column for k in used for column in layout.columns(terms[k][0], *link)]
         width = len(axes[0].jacobian.state)
 
         table: Array = np.empty((width + len(wanted) + 1, len(first), len(axes)))

@@ -70,7 +70,8 @@ def range_noise(estimate: Estimate, noise: Noise, fitted: float = 0.0) -> Noise:
     )
 
     first, second = problem.neighbouring_pairs
-    pairs = weights[first] * weights[second] * own[first] / problem.ranges.neighbours[first]
+    pairs = weights[first] * weights[second] * own[first]
+    pairs /= problem.ranges.neighbours[first] if problem.lumped else 1
     covariance = pairs @ (residuals[first] * residuals[second]) - 2 * variance * np.sqrt(
         pairs @ pairs
     )
@@ -82,6 +83,9 @@ def range_noise(estimate: Estimate, noise: Noise, fitted: float = 0.0) -> Noise:
     )
     white = (variance - shared) / (1 - leverage)
     independent = weights @ (1 / problem.ranges.neighbours)
-    shared /= 1 - min(fitted / (independent + 1e-300), MOST_LEVERAGE)
+    hidden = fitted / (independent + 1e-300)
+    if not problem.lumped:  # the path takes up its share of the slow errors, however many there are
+        hidden = estimate.prior.dimension / problem.beacons_in_reach
+    shared /= 1 - min(hidden, MOST_LEVERAGE)
     level = max(float(white) ** 0.5, FINEST_NOISE * problem.typical_range)
     return replace(noise, range=level, multipath=float(shared) ** 0.5)

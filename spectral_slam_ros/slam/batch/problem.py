@@ -11,15 +11,15 @@ from typing import Any
 import numpy as np
 
 from spectral_slam_ros.arrays import Array
-from spectral_slam_ros.geometry.trajectory import Trajectory, accumulate
+from spectral_slam_ros.geometry.trajectory import Trajectory
 from spectral_slam_ros.memo import memoized
 from spectral_slam_ros.slam.data.odometry import Increment, preintegrated
 from spectral_slam_ros.slam.data.ranges import Ranges
 from spectral_slam_ros.slam.models.motion import MotionModel
 from spectral_slam_ros.slam.models.noise import CORRELATION_LENGTH, Noise
+from spectral_slam_ros.slam.models.prior import Prior
 
-RANGES_PER_KEYFRAME = 10
-AT_REST = 0.1  # what a range counts for in that, if the robot is parked
+AT_REST = 0.1  # what a range counts for in spacing the keyframes, if the robot is parked
 SAMPLE = 200  # ranges a beacon; more would not change which side it is placed on
 
 
@@ -34,17 +34,21 @@ class Problem:
     # and the log Occam factor of those causes.
     set_aside: tuple[Ranges, ...] = ()
     log_occam: float = 0.0
+    # Whether ranges are weighed by their lumped variance. Only odometry can average multipath out
+    # of a path. Without it, lumping would merely blur the quick motion that the ranges do show.
+    lumped: bool = True
 
     @staticmethod
-    def of(odometry: Trajectory, ranges: Ranges, beacons: int) -> "Problem":
-        """Keyframes are spread half by the count of ranges and half by distance, to cover gaps."""
-        worth = accumulate(np.where(ranges.resting, AT_REST, 1))
-        heard = worth[np.searchsorted(ranges.time, odometry.times)]
-        count = min(max(int(heard[-1]) // RANGES_PER_KEYFRAME, 30), len(odometry))
-        progress = heard / max(heard[-1], 1) + odometry.travel / max(odometry.travel[-1], 1e-300)
-        picks = np.searchsorted(progress, np.linspace(0, progress[-1], count)[1:-1])
-        times = odometry.times[np.unique(np.concatenate([[0], picks, [len(progress) - 1]]))]
-        return Problem(odometry, times, ranges, np.ones(beacons, bool))
+    def of(odometry: Trajectory, ranges: Ranges, prior: Prior) -> "Problem":
+        worth = np.where(ranges.resting, AT_REST, 1)
+        times = prior.motion.keyframe_times(odometry, ranges.time, worth)
+        return Problem(
+            odometry,
+            times,
+            ranges,
+            np.ones(len(prior.known), bool),
+            lumped=prior.vehicle.has_odometry,
+        )
 
     def revisits(self, path: Array) -> float:
         """How often a path (d, K) comes back to hear a beacon from one place."""
@@ -80,16 +84,23 @@ class Problem:
         return np.bincount(self.ranges.beacon, minlength=len(self.placed)) > 0
 
     @cached_property
+    def beacons_in_reach(self) -> float:
+        """How many are heard at a time: the diversity of each run of ranges (Simpson, 1949)."""
+        beacon = self.ranges.beacon
+        lags = range(1, min(100, len(beacon)))
+        return float(1 / (np.mean([np.mean(beacon[lag:] == beacon[:-lag]) for lag in lags]) + 1e-9))
+
+    @cached_property
     def typical_range(self) -> float:
         return float(self.ranges.range.mean())
 
     @cached_property
     def neighbouring_pairs(self) -> tuple[Array, Array]:
-        """Consecutive `ranges` to one beacon that share their multipath."""
-        order = self.ranges.beacon_order()
+        """Consecutive `ranges` of one link that share their multipath."""
+        order, link = self.ranges.link_order(), self.ranges.link
         first, second = order[:-1], order[1:]
         near = (self.ranges.neighbours[first] > 1) & (self.ranges.neighbours[second] > 1)
-        near &= self.ranges.beacon[first] == self.ranges.beacon[second]
+        near &= link[first] == link[second]
         return first[near], second[near]
 
     @cached_property
@@ -109,7 +120,10 @@ class Problem:
 
     @memoized
     def shares(self, noise: Noise) -> Array:
-        return noise.share(self.ranges)
+        return self.shares_of(self.ranges, noise)
+
+    def shares_of(self, ranges: Ranges, noise: Noise) -> Array:
+        return noise.share(ranges) if self.lumped else np.ones(len(ranges))
 
     @memoized
     def motion_variances(self, motion: MotionModel, noise: Noise) -> Array:

@@ -44,10 +44,13 @@ class BeaconFixes:
     def along(estimate: Estimate, noise: Noise) -> "BeaconFixes":
         sample, keyframes, increments = estimate.problem.sample
         tags = estimate.tags(sample, keyframes, increments)
-        lengths = distances(estimate.parameters, sample.beacon, sample.range)
+        lengths = distances(estimate.parameters, sample)
         runs, variance = Runs(sample.beacon), noise.variance(sample)
         stride = np.bincount(estimate.problem.available.beacon)[runs.keys] / runs.sizes
-        shares = np.minimum(noise.share(sample) * runs.spread(stride), 1)
+        share = noise.share(sample)
+        shares = np.minimum(runs.spread(stride), 1 / share) * estimate.problem.shares_of(
+            sample, noise
+        )
         return BeaconFixes(
             runs,
             tags,
@@ -75,7 +78,7 @@ class BeaconFixes:
 
 def start_from(guess: Guess, problem: Problem, prior: Prior, noise: Noise) -> Estimate:
     keyframes = guess.trajectory.at(problem.times)
-    if not shows_turn_scale(problem.odometry, problem.increments):
+    if prior.vehicle.has_odometry and not shows_turn_scale(problem.odometry, problem.increments):
         prior = prior.with_variance(TURN_SCALE, 0)
     parameters = (guess.parameters or prior.mean).within(prior.mean)
     if guess.parameters is None:
@@ -88,13 +91,17 @@ def start_from(guess: Guess, problem: Problem, prior: Prior, noise: Noise) -> Es
     placed[fixes.runs.keys], beacons[:, fixes.runs.keys] = fixes.usable, fixes.found.best
     if guess.beacons is not None:
         np.copyto(beacons, guess.beacons, where=~np.isnan(guess.beacons))
+        placed |= ~np.isnan(guess.beacons[0]) & (not prior.vehicle.has_odometry)
 
     scale, onto, common = 1.0, Transform.identity(len(beacons)), prior.known & placed
     if not guess.anchored and common.any():
-        scale, onto = _similarity(beacons[:, common], prior.mean[BEACONS][:, common])
+        given = np.where(prior.firm, prior.mean[BEACONS], beacons)
+        scale, onto = _similarity(beacons[:, common], given[:, common])
     if prior.variance.scalar(RANGE_SCALE) == 0:
         scale = parameters.scalar(RANGE_SCALE) / prior.mean.scalar(RANGE_SCALE)
-    beacons[:] = np.where(prior.known, prior.mean[BEACONS], onto(beacons * scale))
+    beacons[:] = np.where(
+        prior.firm | ~placed & prior.known, prior.mean[BEACONS], onto(beacons * scale)
+    )
     parameters[RANGE_SCALE] /= scale
     parameters[WHEEL_SCALE] /= scale
     parameters = prior.imposed_on(parameters)

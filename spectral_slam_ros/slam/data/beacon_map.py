@@ -20,6 +20,7 @@ class Beacon:
     offset: float = 0.0  # how much too long its ranges read
     covariance: tuple[float, float, float] = (0.0, 0.0, 0.0)  # xx, xy, yy; zero if surveyed
     local_covariance: tuple[float, float, float] | None = None  # without the scale's uncertainty
+    vertical_covariance: tuple[float, float, float] | None = None  # xz, yz, zz, in a spatial map
 
     @property
     def xy(self) -> complex:
@@ -35,8 +36,12 @@ class Beacon:
         return np.array([[xx, xy], [xy, yy]])
 
     @property
+    def vertical_deviation(self) -> float:
+        return math.sqrt(self.vertical_covariance[2]) if self.vertical_covariance else 0.0
+
+    @property
     def deviation(self) -> float:
-        """Standard deviation along the worst axis."""
+        """Standard deviation along the worst level axis."""
         return self.ellipse()[0] / (2 * CONFIDENCE_RADIUS)
 
     @property
@@ -56,6 +61,16 @@ class Beacon:
     def widened(self, factor: float) -> "Beacon":
         xx, xy, yy = self.local_covariance or self.covariance
         return replace(self, local_covariance=(factor * xx, factor * xy, factor * yy))
+
+
+@dataclass(frozen=True)
+class Tag:
+    """One of several on a robot: its lever arm, and how much too long its ranges read."""
+
+    x: float
+    y: float
+    z: float = 0.0
+    offset: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -85,6 +100,20 @@ class BeaconMap:
     moved: Mapping[str, float] = field(default_factory=dict)  # id: when it was found moved
     mirror_known: bool = True
     metre_deviation: float = 0.0  # the share by which the map's size may be off
+    tags: Mapping[str, Tag] = field(default_factory=dict)  # if the robot has several
+    dimension: int = 2  # in which the robot moved
+    side_known: bool = True  # whether the data tell above from below, wherever that matters
+    own_calibration: bool = True  # whether that is of the robot which now uses the map
+
+    def for_robot(self, calibration: Calibration | None = None) -> "BeaconMap":
+        """For a robot that may not be the one that made it, with its own calibration if it has one.
+
+        The range scale and the tag's height stay: they say in which metre, and above what, the
+        beacons are given.
+        """
+        site = {"range_scale": self.calibration.range_scale, "tag_z": self.calibration.tag_z}
+        own = replace(calibration or Calibration(), **site)
+        return replace(self, calibration=own, own_calibration=calibration is not None)
 
     def without(self, names: Iterable[str]) -> "BeaconMap":
         gone = set(names)

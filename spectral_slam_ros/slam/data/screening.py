@@ -17,7 +17,7 @@ def screen(ranges: Ranges, odometry: Trajectory) -> tuple[Ranges, float]:
     By the triangle inequality, a range cannot change by more than the robot has driven. A reading
     that breaks this against most of its neighbours is left out of the initial guess.
     """
-    order = ranges.beacon_order()
+    order = ranges.link_order()
     everything = kept = ranges[order]
     travel = odometry.travel_at(everything.time)
     plausible = np.ones(len(ranges), bool)
@@ -27,7 +27,7 @@ def screen(ranges: Ranges, odometry: Trajectory) -> tuple[Ranges, float]:
         for lag in (1, 2, 3):
             change = abs(everything.range[lag:] - everything.range[:-lag])
             possible = change < 1.2 * (travel[lag:] - travel[:-lag]) + 4 * noise
-            same = everything.beacon[lag:] == everything.beacon[:-lag]
+            same = everything.link[lag:] == everything.link[:-lag]
             vote = np.where(possible, 1, -1.5) * same / lag
             votes[lag:] += vote
             votes[:-lag] += vote
@@ -41,16 +41,16 @@ def screen(ranges: Ranges, odometry: Trajectory) -> tuple[Ranges, float]:
 def roughness(ranges: Ranges) -> float:
     """White noise, from how far each range lies off the line through its two neighbours.
 
-    Needs `beacon_order`.
+    Needs `link_order`.
     """
-    time, value = ranges.time, ranges.range
+    time, value, link = ranges.time, ranges.range, ranges.link
     share = (time[1:-1] - time[:-2]) / np.maximum(time[2:] - time[:-2], 1e-9)
     off = value[1:-1] - (1 - share) * value[:-2] - share * value[2:]
     off /= np.sqrt(1 + share**2 + (1 - share) ** 2)
-    off = off[ranges.beacon[2:] == ranges.beacon[:-2]]
+    off = off[link[2:] == link[:-2]]
     if len(off) < 8:  # too few to tell
         return 0.02 * float(value.mean())
     # Where ranges are rounded, most may lie exactly on the line.
-    changes = np.diff(value)[ranges.beacon[1:] == ranges.beacon[:-1]]
+    changes = np.diff(value)[link[1:] == link[:-1]]
     rounding = abs(changes[changes != 0]).min() / 12**0.5 if is_quantized(changes) else 0.0
     return float(max(robust_deviation(off), rounding, FINEST_NOISE * value.mean()))

@@ -9,6 +9,11 @@ from spectral_slam_ros.settings import Settings, setting
 
 @dataclass(frozen=True)
 class SlamSettings(Settings):
+    motion: str = setting(
+        "auto",
+        "Whether the robot keeps to one plane; with auto, the data decide",
+        choices=("auto", "planar", "spatial"),
+    )
     scale_from: str = setting(
         "wheels",
         "Which sensor sets the metre; two surveyed beacons overrule it",
@@ -31,7 +36,8 @@ class SlamSettings(Settings):
     turn_noise: float = setting(0.0, "Of the odometry's heading; 0 learns it", "rad/√s", (0, 1))
     filter: str = setting(
         "joint",
-        "The tracker's filter: over pose and map, or the thesis's with either motion model",
+        "The tracker's filter: over pose and map, or (on wheels in the plane) the thesis's with "
+        "either motion model",
         choices=("joint", "nominal", "learned"),
     )
 

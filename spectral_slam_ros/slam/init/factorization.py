@@ -60,7 +60,9 @@ def factorize(
     """The same in the dimension of `surveyed` (d, N)."""
     dimension = len(surveyed)
     if ranges.shape[0] <= dimension or ranges.shape[1] < 3 * dimension:
-        raise NotObservable("the factorization needs three beacons heard from six places")
+        raise NotObservable(
+            f"the factorization needs {dimension + 1} beacons heard from {3 * dimension} places"
+        )
     half_squares = ranges**2 / 2
     if precision is None:
         precision = 1 / (half_squares + 0.01 * half_squares.mean())

@@ -1,98 +1,134 @@
-"""A stand-in for odometry, for logs that have none (thesis 10.3.1).
+"""Initial guesses for a log without odometry (thesis 10.3.1).
 
-The factorization needs no odometry; only the interpolation does, and time can take its place.
-The spectral path then serves the refinement as a prior on smooth motion.
+Each finds some beacons from the matrix of ranges alone, and multilaterates the rest from there.
 """
 
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
 from spectral_slam_ros.arrays import Array
 from spectral_slam_ros.errors import NotObservable
-from spectral_slam_ros.geometry.trajectory import Trajectory, interpolate
-from spectral_slam_ros.geometry.vectors import is_flat
-from spectral_slam_ros.slam.data.beacon_map import BeaconMap
-from spectral_slam_ros.slam.data.log import RangeLog
+from spectral_slam_ros.geometry.trajectory import Trajectory
+from spectral_slam_ros.geometry.transform import best_alignment
+from spectral_slam_ros.geometry.vectors import is_flat, principal_axes, within
 from spectral_slam_ros.slam.data.ranges import Ranges
-from spectral_slam_ros.slam.data.settings import SlamSettings
-from spectral_slam_ros.slam.init.factorization import Factors, factorize
+from spectral_slam_ros.slam.data.screening import screen
+from spectral_slam_ros.slam.init import upgrade
+from spectral_slam_ros.slam.init.attitude import levelling, oriented
+from spectral_slam_ros.slam.init.factorization import factorize
 from spectral_slam_ros.slam.init.guess import Guess
-from spectral_slam_ros.slam.init.spectral import Initializer
-from spectral_slam_ros.slam.models.odometry import GYRO_BIAS
+from spectral_slam_ros.slam.init.range_matrix import grown, range_matrix
+from spectral_slam_ros.slam.models.noise import Noise
 from spectral_slam_ros.slam.models.prior import Prior
-from spectral_slam_ros.slam.models.range import CLOCK_DRIFT, RANGE_DELAY
+from spectral_slam_ros.slam.models.range import BEACONS, distances
 
-Factored = tuple[Factors, Array, Array]  # with the times of its columns and its beacons
-
+MOST_COLUMNS = 400  # that are factored
 ADVICE = "without odometry it takes three beacons, not in line, and a drive that covers an area"
+TOO_NARROW = f"the ranges show a standing tag or a straight drive; {ADVICE}"
 
 
-def prior(log: RangeLog, known: BeaconMap, settings: SlamSettings) -> Prior:
-    """The ranges set the metre, and the path is the tag's. There is no gyro to be biased."""
-    settings = replace(settings, scale_from="ranges", tag_offset=(0, 0))
-    prior = Prior.of(log.ids, known, settings)
-    prior.optional[RANGE_DELAY] = prior.optional[CLOCK_DRIFT] = False
-    return prior.fixing(GYRO_BIAS, 0)
+class RangesAlone:
+    """Yields the guesses for one log, as `Initializer` does for one with odometry."""
+
+    def __init__(self, pace: Trajectory, ranges: Ranges, prior: Prior) -> None:
+        self._pace, self._prior = pace, prior
+        self.ranges, self.roughness = screen(ranges, pace.scaled(2))  # the pace is only typical
+        self.noise = self.roughness
+        self._times = prior.motion.keyframe_times(pace, ranges.time, ranges.neighbours)
+        plausible = self.ranges.by_beacon()
+        self._distances = replace(plausible, range=distances(prior.mean, plausible))
+        self._matrix = range_matrix(self._distances, len(prior.known), self._times)
+
+    @property
+    def first_noise(self) -> Noise:
+        """A tag that changes its velocity by about its speed in a second."""
+        speed = max(self._pace.travel[-1] / np.ptp(self._times), self.roughness)
+        return Noise(
+            self.noise, acceleration=speed, vertical_acceleration=speed / 2, angular_acceleration=1
+        )
+
+    def __iter__(self) -> Iterator[Guess]:
+        prior, dimension = self._prior, self._prior.dimension
+        surveyed = prior.positions[:, prior.firm.all(axis=0)]
+        # A line of beacons leaves the plane a mirror image, but space a whole circle.
+        if surveyed.shape[1] >= dimension and (dimension == 2 or not _in_line(surveyed)):
+            yield from self._guess("multilateration", prior.positions, anchored=True)
+        rows, columns = self._block()
+        block = self._matrix[np.ix_(rows, columns)]
+        if len(rows) <= dimension or len(columns) < 3 * dimension:
+            raise NotObservable(f"too few beacons are heard together; {ADVICE}")
+        if upgrade.centred_factors(block**2 / 2, 2)[1][-1].std() < 2 * self.noise * block.mean():
+            if not self._exact(block):
+                raise NotObservable(TOO_NARROW)
+        for method, found in self._maps(block):
+            beacons = np.full(prior.positions.shape, np.nan)
+            beacons[:, rows] = within(found, dimension)
+            yield from self._guess(method, beacons, anchored=False)
+
+    def _exact(self, block: Array) -> bool:
+        """Whether a matrix has its rank far more exactly than its roughness would suggest."""
+        singular = np.linalg.svd(block**2, compute_uv=False)
+        return bool(len(singular) > 4 and singular[4] < 1e-3 * singular[3])
+
+    def _maps(self, block: Array) -> Iterator[tuple[str, Array]]:
+        dimension = self._prior.dimension
+        with suppress(NotObservable):
+            yield (
+                "factorization",
+                factorize(block, np.full((dimension, len(block)), np.nan)).beacons,
+            )
+        yield "distance bounds", upgrade.from_distance_bounds(block, dimension)
+        if dimension == 3:  # beacons in one plane give the matrix no third dimension
+            with suppress(NotObservable):
+                yield "factorization", factorize(block, np.full((2, len(block)), np.nan)).beacons
+
+    def _block(self) -> tuple[Array, Array]:
+        """A large full submatrix: its beacons, and columns that are spread evenly along the way."""
+        heard, travel = ~np.isnan(self._matrix), self._pace.travel_at(self._times)
+        lengths = np.gradient(travel) + 1e-9
+        rows, shared, sizes = list[int](), np.ones(len(travel), bool), list[float]()
+        for _ in range(len(heard)):  # each time, the beacon that costs the least of the way
+            kept = heard @ (lengths * shared)
+            kept[rows] = -1
+            rows.append(int(np.argmax(kept)))
+            shared = shared & heard[rows[-1]]
+            sizes.append(kept[rows[-1]] * max(len(rows) - self._prior.dimension, 0))
+        rows = rows[: int(np.argmax(sizes)) + 1]
+        columns = np.flatnonzero(heard[rows].all(axis=0))
+        if len(columns) > MOST_COLUMNS:
+            along = np.cumsum(lengths[columns])
+            columns = columns[np.searchsorted(along, np.linspace(0, along[-1], MOST_COLUMNS))]
+        return np.array(rows), np.unique(columns)
+
+    def _guess(self, method: str, beacons: Array, anchored: bool) -> Iterator[Guess]:
+        prior, times = self._prior, self._times
+        if not (found := grown(self._matrix, times, beacons, self.noise)):
+            return
+        path, beacons = found
+        if not anchored:
+            path, beacons = self._in_frame(path, beacons)
+        parameters = prior.mean.copy()
+        np.copyto(parameters[BEACONS], beacons, where=~np.isnan(beacons))
+        poses = Trajectory(times, path, 0 * times)
+        if prior.vehicle.has_heading:
+            poses, parameters = oriented(poses, parameters, self._distances, prior)
+            beacons = parameters[BEACONS] + 0 * beacons
+        yield Guess(method, poses, beacons=beacons, anchored=True, parameters=parameters)
+
+    def _in_frame(self, path: Array, beacons: Array) -> tuple[Array, Array]:
+        """Level, and on any known beacons."""
+        prior, placed = self._prior, ~np.isnan(beacons[0])
+        onto = levelling(path, beacons[:, placed])
+        path, beacons = onto(path), onto(beacons)
+        if (common := prior.known & placed).any():
+            upright = common.sum() < 3 or not prior.firm[:, common].all()
+            onto = best_alignment(beacons[:, common], prior.mean[BEACONS][:, common], upright)
+            path, beacons = onto(path), onto(beacons)
+        return path, beacons
 
 
-def spectral_guess(log: RangeLog, surveyed: Array) -> Guess:
-    """The path at each range's stamp, facing nowhere, from the ranges alone."""
-    times = np.unique(log.range_times)
-    if len(log.ids) < 3 or len(times) < 20:
-        raise NotObservable(ADVICE)
-    try:
-        found = _complete(log, times, surveyed) or _interpolated(log, times, surveyed)
-    except NotObservable as error:
-        raise NotObservable(f"{error.args[0]}; {ADVICE}") from None
-    factors, stamps, beacons = found
-    if (is_flat(factors.path) or factors.width < 5 * factors.misfit) and not factors.surveyed:
-        raise NotObservable(f"the ranges show a standing robot or a straight drive; {ADVICE}")
-    placed = np.full(surveyed.shape, np.nan)
-    placed[:, beacons] = factors.beacons
-    path = Trajectory(times, interpolate(times, stamps, factors.path), np.zeros(len(times)))
-    return Guess(
-        "ranges alone",
-        path,
-        factors.range_scale,
-        placed,
-        factors.surveyed,
-        only=True,
-        has_odometry=False,
-    )
-
-
-def _complete(log: RangeLog, times: Array, surveyed: Array) -> Factored | None:
-    """The factors of the matrix as it is, if it is full and clean enough to need no smoothing."""
-    if len(log.ids) < 4 or len(log.ranges) != len(log.ids) * len(times):
-        return None
-    matrix = np.zeros((len(log.ids), len(times)))
-    matrix[log.beacons, np.searchsorted(times, log.range_times)] = log.ranges
-    factors = factorize(matrix, surveyed)
-    clean = factors.misfit < np.median(abs(np.diff(matrix))) / 2
-    return (factors, times, np.arange(len(matrix))) if clean else None
-
-
-def _interpolated(log: RangeLog, times: Array, surveyed: Array) -> Factored:
-    still = np.zeros(len(times))
-    steady = Trajectory(times, np.array([_speed(log) * (times - times[0]), still]), still)
-    # Steady motion is only a rough model, however exact the ranges are.
-    local = Initializer(steady, Ranges.along(steady, log), surveyed, 0.002 * log.ranges.mean())
-    factors, columns, beacons = local.factored()
-    return replace(factors, misfit=max(factors.misfit, 0.6 * local.noise)), columns.times, beacons
-
-
-def facing_forward(path: Trajectory) -> Trajectory:
-    """Ranges say nothing of the heading, so report the direction of travel."""
-    return replace(path, yaw=np.angle(np.gradient(path.xy, path.times)))
-
-
-def _speed(log: RangeLog) -> float:
-    """About how fast the robot goes: a range changes fastest when it heads for the beacon."""
-    rates = []
-    for beacon in range(len(log.ids)):
-        times, ranges = (values[log.beacons == beacon] for values in (log.range_times, log.ranges))
-        lag = max(min(len(times) // 50, 20), 1)
-        spans = np.maximum(times[lag:] - times[:-lag], 1e-6)
-        rates.append(abs(ranges[lag:] - ranges[:-lag]) / spans)
-    return max(float(np.quantile(np.concatenate([[0], *rates]), 0.8)), 1e-9)
+def _in_line(points: Array) -> bool:
+    return is_flat((principal_axes(points)[1].T @ points)[1:])

@@ -9,6 +9,7 @@ from spectral_slam_ros.arrays import Array
 from spectral_slam_ros.errors import NotObservable
 from spectral_slam_ros.geometry.planar import points
 from spectral_slam_ros.geometry.trajectory import Trajectory
+from spectral_slam_ros.geometry.transform import best_alignment
 from spectral_slam_ros.geometry.vectors import norm
 from spectral_slam_ros.slam.data.odometry import heading_jitter
 from spectral_slam_ros.slam.data.ranges import Ranges
@@ -31,15 +32,15 @@ class Initializer:
     Its local regressions need no map, so their error is also a yardstick for any fit.
     """
 
-    def __init__(
-        self, odometry: Trajectory, ranges: Ranges, surveyed: Array, least_noise: float = 0.0
-    ) -> None:
-        self._odometry, self._surveyed = odometry, surveyed
+    def __init__(self, odometry: Trajectory, ranges: Ranges, surveyed: Array) -> None:
+        self._odometry, self._surveyed = odometry.within(len(surveyed)), surveyed
+        odometry = self._odometry
         self.ranges, rough = screen(ranges, odometry)
-        self._plausible = self.ranges.by_beacon()
-        self.window, error = choose_window(self._plausible, odometry, max(rough, least_noise))
-        self.noise = max(error, least_noise)  # of a range as the local regressions predict it
-        self.roughness = max(min(rough, error), least_noise)  # of the ranges alone
+        # Tags differ by more than their noise, so the regressions keep to the one most heard.
+        tags = np.broadcast_to(ranges.tag, len(ranges))
+        self._plausible = self.ranges[tags == np.bincount(tags).argmax()].by_beacon()
+        self.window, self.noise = choose_window(self._plausible, odometry, rough)
+        self.roughness = min(rough, self.noise)
 
     @property
     def first_noise(self) -> Noise:
@@ -72,8 +73,8 @@ class Initializer:
         heard = np.zeros((self._surveyed.shape[1], windows), bool)
         heard[ranges.beacon, (odometry.travel_at(ranges.time) / self.window).astype(int)] = True
         beacons = np.flatnonzero(heard.sum(axis=1) >= 0.75 * heard.any(axis=0).sum())
-        if len(beacons) < 3:
-            raise NotObservable("fewer than three beacons are heard all along the way")
+        if len(beacons) <= len(self._surveyed):
+            raise NotObservable("too few beacons are heard all along the way")
 
         count = min(COLUMNS_PER_WINDOW * windows, len(ranges) // len(beacons) + 20)
         marks = np.unique(np.searchsorted(travel, np.linspace(0, travel[-1], count)))
@@ -97,8 +98,11 @@ class Initializer:
         gaps = np.diff(self._odometry.travel_at(columns.times))
         span = max(round(self.window / 2 / np.median(gaps)), 3)
         reckoned[gaps > 3 * np.median(gaps)] = 0  # dead reckoning says little across a hole
-        found = points(factors.directions.T) * abs(reckoned)
-        path, places = factors.path, factors.beacons
+        path, places, directions = factors.path, factors.beacons, factors.directions
+        if len(path) == 3 and not factors.surveyed:  # only the odometry knows which way is up
+            onto = best_alignment(path, columns.positions, upright=False)
+            path, places, directions = onto(path), onto(places), onto.rotation @ directions
+        found = points(directions.T) * abs(reckoned)
         # Unreflected, the map's directions keep a steady angle to the odometry's.
         same, other = (
             abs(local_rotations(d, reckoned, 3 * span)).sum() for d in (found, found.conj())

@@ -7,7 +7,7 @@ geometry leaves it singular. Without a survey they hold up to a rigid motion and
 import numpy as np
 
 from spectral_slam_ros.arrays import Array
-from spectral_slam_ros.geometry.vectors import is_flat
+from spectral_slam_ros.geometry.vectors import centred, is_flat
 from spectral_slam_ros.linalg.svd import factor
 
 
@@ -70,7 +70,20 @@ def from_survey(half_squares: Array, surveyed: Array) -> Array | None:
     return np.where(known, surveyed, (left @ mapping).T)
 
 
+def from_distance_bounds(ranges: Array, dimension: int) -> Array:
+    """Classical scaling of the beacons' distances, for a path that lies near one quadric.
+
+    By the triangle inequality, a distance is between the largest difference of two beacons'
+    ranges and their least sum. A path among the beacons comes near both.
+    """
+    lower = np.array([np.quantile(abs(ranges - row), 0.99, axis=1) for row in ranges])
+    upper = np.array([np.quantile(ranges + row, 0.01, axis=1) for row in ranges])
+    apart = np.where(lower, (lower + upper) / 2, 0)
+    gram = -centred(centred(apart**2).T) / 2
+    sizes, axes = np.linalg.eigh(gram)
+    return (axes * np.sqrt(abs(sizes)))[:, : -dimension - 1 : -1].T
+
+
 def centred_factors(half_squares: Array, dimension: int) -> tuple[Array, Array]:
     """Centring removes the two terms of Eq. 10.4 that have a constant factor: rank d + 2 is d."""
-    centred = half_squares - half_squares.mean(axis=0)
-    return factor(centred - centred.mean(axis=1, keepdims=True), dimension)
+    return factor(centred(half_squares - half_squares.mean(axis=0)), dimension)

@@ -35,6 +35,10 @@ from spectral_slam_ros.slam.online.ekf import Filter, Innovation, Measurement, M
 RIDGE = 10.0  # towards the nominal model: the path so far says little of where the robot goes next
 
 
+def is_liftable(belief: Belief) -> bool:
+    return belief.dimension == 2 and belief.prior.vehicle.has_odometry
+
+
 def site_frame(belief: Belief) -> tuple[Transform, float]:
     """A frame and a unit that the beacons define, so that a motion model holds in any map frame."""
     beacons = belief.parameters[BEACONS][:, belief.placed]
@@ -90,7 +94,7 @@ class LiftedFilter(Filter):
         arm = tag_positions(belief.prior.motion, state, measurement.back, parameters, reading)
         beacon = parameters[BEACONS][:, reading.beacon] - arm
         beacon = self._frame(beacon) / self._unit
-        distance = distances(parameters, reading.beacon, reading.range) / self._unit
+        distance = distances(parameters, reading) / self._unit
         row = np.array([dot(beacon, beacon) / 2, *beacon, 1, 0, 0, 0])  # Eq. 10.9
         scale = self._unit * parameters.scalar(RANGE_SCALE)
         own = (belief.noise.total**2 + reading.variance) / scale**2

@@ -6,9 +6,11 @@ from dataclasses import dataclass, field, fields, replace
 import numpy as np
 
 from spectral_slam_ros.arrays import Array, Numbers
+from spectral_slam_ros.geometry.rotations import padded
 from spectral_slam_ros.geometry.trajectory import Trajectory
 from spectral_slam_ros.geometry.transform import Transform
-from spectral_slam_ros.slam.data.beacon_map import Beacon, BeaconMap, Calibration
+from spectral_slam_ros.slam.data.beacon_map import Beacon, BeaconMap, Calibration, Tag
+from spectral_slam_ros.slam.data.ranges import Ranges
 from spectral_slam_ros.slam.models.noise import Noise
 from spectral_slam_ros.slam.models.odometry import WHEEL_SCALE
 from spectral_slam_ros.slam.models.parameters import Parameters
@@ -21,6 +23,7 @@ from spectral_slam_ros.slam.models.range import (
     RANGE_SCALE,
     SQUARED_HEIGHTS,
     TAG_HEIGHT,
+    TAG_OFFSETS,
 )
 
 MOST_METRE_DEVIATION = 0.02  # the standard deviation of wheels that nobody has calibrated
@@ -36,6 +39,7 @@ class Belief:
     placed: Array  # which beacons have a position, held back or not
     centre: Array  # of the path, about which an error in the metre stretches the map
     mirror_known: bool = True
+    side_known: bool = True
     held_back: dict[str, str] = field(default_factory=dict)
     moved: dict[str, float] = field(default_factory=dict)
     # Consider covariances: what the terms that are left out may add to the errors of each beacon
@@ -58,6 +62,9 @@ class Belief:
 
     @property
     def yaw(self) -> float:
+        """A lone tag shows none, and is given its direction of travel."""
+        if not self.prior.vehicle.has_heading:
+            return math.atan2(self.velocity[1], self.velocity[0])
         return float(self.state.item(self.dimension))
 
     @property
@@ -66,11 +73,57 @@ class Belief:
         planar = [0, 1, self.dimension]
         return self.covariance.take(planar, axis=0).take(planar, axis=1) + self.pose_consider
 
+    @property
+    def spatial_covariance(self) -> Array:
+        """Of x, y, z and yaw."""
+        axes = [0, 1, 2, self.dimension]
+        covariance = self.covariance.take(axes, axis=0).take(axes, axis=1)
+        if self.dimension == 2:
+            covariance[2], covariance[:, 2] = 0, 0
+        covariance[2, 2] = self.z_variance
+        if np.ndim(self.pose_consider):
+            level, _, yaw = self.pose_consider.diagonal().tolist()
+            covariance += np.diag([level, level, level * (self.dimension == 3), yaw])
+        return covariance
+
+    @property
+    def velocity(self) -> Array:
+        """(d,) without odometry; empty with it."""
+        return self.state[self.dimension + 1 :][: self.dimension]
+
+    @property
+    def z(self) -> float:
+        """In the plane, a bare tag is at its own height, and a robot's base on the floor."""
+        if self.dimension == 3:
+            return float(self.state.item(2))
+        return 0.0 if self.prior.vehicle.has_odometry else self.parameters.scalar(TAG_HEIGHT)
+
+    @property
+    def z_variance(self) -> float:
+        """Beacons in one plane give a position and its mirror image the same ranges."""
+        if self.dimension == 2:
+            return 0.0
+        variance = float(self.covariance.item(2, 2))
+        if not (self.side_known or self.prior.vehicle.has_odometry):
+            variance += (self.z - self.parameters[BEACONS][2, self.placed].mean()) ** 2 * 2
+        return variance
+
+    def multipath_covariance(self, beacons: list[int]) -> Array:
+        """(d, d): what some beacons' multipath does to a position that no odometry steadies."""
+        sights = self.position[:, None] - self.parameters[BEACONS][:, beacons]
+        squares = (sights**2).sum(axis=0) + 1e-12
+        floor = self.noise.total / np.sqrt(squares.sum() + 1)  # ranges are not quite linear
+        information = (sights / squares) @ sights.T + floor * np.eye(self.dimension)
+        return self.noise.multipath**2 * np.linalg.inv(information)
+
     def pose(self, time: float) -> Trajectory:
         return Trajectory.of(np.array([time]), self.state[None, : self.dimension + 1])
 
     def is_placed(self, beacon: int) -> bool:
         return beacon < len(self.placed) and bool(self.placed[beacon])
+
+    def predicts(self, reading: Ranges) -> bool:
+        return reading.tag < len(self.parameters.layout.tags) and self.is_placed(reading.beacon)
 
     def is_mapped(self, beacon: int) -> bool:
         return self.is_placed(beacon) and self.parameters.ids[beacon] not in self.held_back
@@ -78,13 +131,18 @@ class Belief:
     def move(self, transform: Transform) -> None:
         """Express the same belief in another frame."""
         self.position[:] = transform(self.position)
-        self.state[self.dimension] += transform.yaw
+        self.state[self.dimension] = transform.heading(self.state[self.dimension])
+        if transform.mirrors:
+            self._mirror_body()
         if np.ndim(self.beacon_consider):
             self.beacon_consider = transform.rotation @ self.beacon_consider @ transform.rotation.T
         self.centre = transform(self.centre)
         self.parameters[BEACONS] = transform(self.parameters[BEACONS])
         beacons = self._beacon_rows(np.arange(len(self.placed)))
         points = np.column_stack([np.arange(self.dimension), beacons])
+        if len(self.velocity):
+            self.velocity[:] = transform.rotation @ self.velocity
+            points = np.column_stack([points, points[:, 0] + self.dimension + 1])
         for side in (self.covariance, self.covariance.T):
             side[points] = np.tensordot(transform.rotation, side[points], 1)
 
@@ -112,19 +170,23 @@ class Belief:
         return self.covariance[rows[:, :, None], rows[:, None]] + self.beacon_consider
 
     def beacon_deviations(self) -> Array:
-        """(N,) along each one's worst axis."""
-        return np.sqrt(np.linalg.eigvalsh(self.beacon_covariances())[:, -1].clip(0))
+        """(N,) along each one's worst level axis."""
+        return np.sqrt(np.linalg.eigvalsh(self.beacon_covariances()[:, :2, :2])[:, -1].clip(0))
 
     def beacon_map(self) -> BeaconMap:
         parameters, beacons = self.parameters, {}
         local, metre_deviation = self.beacon_covariances(), self.metre_deviation()
         stretch = metre_deviation * (parameters[BEACONS].T - self.centre)
         whole = local + stretch[:, :, None] * stretch[:, None]
+        vertical = whole[:, -1].tolist()
         whole, local = (matrices[:, [0, 0, 1], [0, 1, 1]].tolist() for matrices in (whole, local))
         offsets = (parameters[OFFSETS] + parameters[COMMON_OFFSET]).tolist()
         for index in filter(self.is_mapped, range(len(parameters.ids))):
-            x, y = parameters.vector(BEACONS, index)
-            beacon = Beacon(x, y, self._height(index), offsets[index], tuple(local[index]))
+            x, y, *z = parameters.vector(BEACONS, index)
+            height = z[0] if z else self._height(index)
+            beacon = Beacon(x, y, height, offsets[index], tuple(local[index]))
+            if z and vertical[index][2]:
+                beacon = replace(beacon, vertical_covariance=tuple(vertical[index]))
             if metre_deviation and any(local[index]):  # a surveyed beacon stays exact
                 beacon = replace(
                     beacon, covariance=tuple(whole[index]), local_covariance=beacon.covariance
@@ -138,12 +200,16 @@ class Belief:
             moved=dict(self.moved),
             mirror_known=self.mirror_known,
             metre_deviation=metre_deviation,
+            tags=self.tags() if len(parameters.layout.tags) > 1 else {},
+            dimension=self.dimension,
+            side_known=self.side_known,
         )
 
     def metre_deviation(self) -> float:
         """Of the map's scale. The sensor that sets it may be at fault, if the two disagree."""
         variance, parameters = self.prior.variance, self.parameters
-        if variance.scalar(WHEEL_SCALE) and variance.scalar(RANGE_SCALE):
+        both_free = variance.scalar(WHEEL_SCALE) and variance.scalar(RANGE_SCALE)
+        if both_free or not self.prior.vehicle.has_odometry:
             return self.prior.metre_deviation
         scales = [len(self.state) + parameters.layout[t].start for t in (RANGE_SCALE, WHEEL_SCALE)]
         ratio = parameters.scalar(RANGE_SCALE) / parameters.scalar(WHEEL_SCALE)
@@ -154,8 +220,29 @@ class Belief:
         parameters, saved = self.parameters, {entry.name for entry in fields(Calibration)}
         scalars = {t.name: parameters.scalar(t) for t in parameters.layout.terms if t.name in saved}
         scalars["range_delay"] += self.prior.given_delay
-        x, y = parameters.vector(LEVER_ARM)
-        return Calibration(tag_x=x, tag_y=y, **scalars)
+        if len(parameters.layout.tags) == 1:
+            (tag,) = self.tags().values()
+            scalars |= {"tag_x": tag.x, "tag_y": tag.y, "tag_z": tag.z}
+        return Calibration(**scalars)
+
+    def tags(self) -> dict[str, Tag]:
+        parameters, tags = self.parameters, {}
+        for index, name in enumerate(parameters.layout.tags):
+            x, y, z = padded(parameters.vector(LEVER_ARM, index))
+            z += parameters.scalar(TAG_HEIGHT)
+            tags[name] = Tag(x, y, z, parameters.scalar(TAG_OFFSETS, index))
+        return tags
+
+    def _mirror_body(self) -> None:
+        """In a mirrored map it turns the other way, and has its tags on the other side."""
+        size, layout = len(self.state), self.parameters.layout
+        signs = np.ones(len(self.covariance))
+        signs[size + layout.columns(LEVER_ARM, tag=np.arange(len(layout.tags)))[1]] = -1
+        signs[2 * self.dimension + 1 : size] = -1
+        self.state *= signs[:size]
+        self.parameters.values *= signs[size:]
+        signs[self.dimension] = -1
+        self.covariance *= np.outer(signs, signs)
 
     def _height(self, beacon: int) -> float | None:
         """As given, or else above the tag; None if the ranges do not show it."""

@@ -31,6 +31,19 @@ class Cauchy:
 
 
 @dataclass(frozen=True)
+class PseudoHuber:
+    """Convex, so that no error is too gross to be pulled in."""
+
+    scale: float
+
+    def cost(self, squared: Numbers) -> Numbers:
+        return 2 * self.scale * (np.sqrt(1 + squared / self.scale) - 1)
+
+    def weight(self, squared: Numbers) -> Numbers:
+        return 1 / np.sqrt(1 + squared / self.scale)
+
+
+@dataclass(frozen=True)
 class Arctan:
     """Nearly quadratic for inliers and bounded for outliers: efficient, but a narrow basin."""
 
@@ -59,21 +72,10 @@ class Blend:
         return (1 - self.share) * bounded + self.share * tail
 
 
-MOTION_LOSS_SCALE = (
-    25.0  # the squared residual at which an odometry increment keeps half its weight
-)
+MOTION_LOSS_SCALE = 25.0  # the squared residual at which an increment keeps half its weight
 RANGE_LOSS = Arctan(OUTLIER**2)
 RANGE_CONSISTENCY = 0.91  # E[w z^2] / E[w] under that loss, for a unit Gaussian z
 COARSE_LOSS = Cauchy(4.0)  # for ranges far from the optimum, since its basin is wider
-
-
-def motion_loss(size: int, dimension: int) -> Loss:
-    """Along each axis of an increment. Wheels that slip miss a distance far more than a turn."""
-    return Blend(
-        Arctan(MOTION_LOSS_SCALE),
-        Cauchy(MOTION_LOSS_SCALE),
-        np.where(np.arange(size) < dimension, 0.15, 1.0),
-    )
 
 
 def skewed(residuals: Array, plausible: Numbers) -> Loss:

@@ -8,10 +8,11 @@ from typing import NamedTuple, Protocol
 
 from spectral_slam_ros.arrays import Array, Numbers
 from spectral_slam_ros.geometry.trajectory import Trajectory
-from spectral_slam_ros.geometry.vectors import Vector, dot
+from spectral_slam_ros.geometry.vectors import Vector
 from spectral_slam_ros.slam.data.odometry import Increment
+from spectral_slam_ros.slam.models.losses import Loss
 from spectral_slam_ros.slam.models.noise import Noise
-from spectral_slam_ros.slam.models.parameters import Jacobian, Parameters, Term
+from spectral_slam_ros.slam.models.parameters import Jacobian, Parameters
 
 
 class Prediction(Protocol):
@@ -36,14 +37,21 @@ class Linearized(NamedTuple):
 
 class MotionModel(Protocol):
     @property
-    def terms(self) -> tuple[Term, ...]: ...
+    def loss(self) -> Loss:
+        """Along each noise axis."""
 
     @property
     def levels(self) -> tuple[str, ...]:
         """The fields of `Noise` that drive it."""
 
+    def keyframe_times(self, odometry: Trajectory, heard: Array, worth: Array) -> Array:
+        """Given the times of the ranges, and what each counts for."""
+
     def states(self, trajectory: Trajectory) -> Array:
         """(n, T)"""
+
+    def trajectory(self, odometry: Trajectory, keyframes: Trajectory) -> Trajectory:
+        """The poses at every stamp."""
 
     def predict(
         self, state: Vector, increment: Increment, parameters: Parameters
@@ -57,6 +65,12 @@ class MotionModel(Protocol):
     def variances(self, increment: Increment, noise: Noise) -> list[list[Numbers]]:
         """What each level adds along each noise axis."""
 
+    def position_variance(self, increment: Increment, noise: Noise) -> Numbers:
+        """What an increment's noise adds to a range, in the worst direction."""
+
+    def vagueness(self, typical_range: float) -> Array:
+        """(n,) deviations of a state that nothing measures; infinite where something always does."""
+
     def level_bounds(self, range_noise: float, typical_range: float) -> tuple[Array, Array]:
         """Wide limits on the levels, within which double precision can factor the problem."""
 
@@ -67,9 +81,3 @@ class MotionModel(Protocol):
 def process_variances(motion: MotionModel, increment: Increment, noise: Noise) -> list[Numbers]:
     """Along each noise axis."""
     return [sum(axis) for axis in zip(*motion.variances(increment, noise), strict=True)]
-
-
-def position_variance(motion: MotionModel, increment: Increment, noise: Noise) -> Numbers:
-    """What an increment's noise adds to a range, in the worst direction."""
-    _, across, *_, turn = process_variances(motion, increment, noise)
-    return across + turn * dot(increment.displacement, increment.displacement) / 4

@@ -7,7 +7,7 @@ by. It is exact for the slow errors that bend a map, and errs towards doubt for 
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from spectral_slam_ros.arrays import Numbers
@@ -31,14 +31,22 @@ def separation(distance: Numbers, turn: Numbers, duration: Numbers, reading: Num
 
 @dataclass(frozen=True)
 class Noise:
-    """Standard deviations. Odometry errors are random walks, so they grow with a square root."""
+    """Standard deviations. Odometry errors are random walks, so they grow with a square root.
+
+    A level of motion is zero until a log has shown it.
+    """
 
     range: float  # m, white
-    step_per_metre: float  # m / sqrt(m), on each axis
-    step_per_radian: float  # m / sqrt(rad): wheels slip in turns
-    turn_per_second: float  # rad / sqrt(s)
-    turn_per_radian: float  # rad / sqrt(rad)
+    step_per_metre: float = 0.0  # m / sqrt(m), on each level axis
+    step_per_radian: float = 0.0  # m / sqrt(rad): wheels slip in turns
+    turn_per_second: float = 0.0  # rad / sqrt(s)
+    turn_per_radian: float = 0.0  # rad / sqrt(rad)
     multipath: float = 0.0  # m
+    climb_per_metre: float = 0.0  # m / sqrt(m), of the odometry's z
+    # Without odometry, the velocity is a random walk.
+    acceleration: float = 0.0  # m/s / sqrt(s), on each level axis
+    vertical_acceleration: float = 0.0
+    angular_acceleration: float = 0.0  # rad/s / sqrt(s)
 
     @staticmethod
     def first_guess(range_noise: float, length: float, duration: float, jitter: float) -> "Noise":
@@ -49,7 +57,13 @@ class Noise:
         turn = range_noise / length
         step = range_noise / length**0.5 / 3
         wander = float(max(turn * (3 / duration) ** 0.5, jitter))
-        return Noise(range_noise, step, range_noise / 8, wander, turn / 2)
+        return Noise(range_noise, step, range_noise / 8, wander, turn / 2, climb_per_metre=step)
+
+    def completed(self, other: "Noise", levels: tuple[str, ...]) -> "Noise":
+        """With another's values for those of some levels that have not been learned."""
+        return replace(
+            self, **{name: getattr(self, name) or getattr(other, name) for name in levels}
+        )
 
     @property
     def total(self) -> float:

@@ -7,16 +7,18 @@ The course is the yaw, corrected in the same way up to the middle of the increme
 for a heading that lags the translation, as when a base integrates with the step's first heading.
 """
 
+from dataclasses import dataclass
 from operator import add
 from typing import NamedTuple
 
 import numpy as np
 
 from spectral_slam_ros.arrays import Array, Numbers
-from spectral_slam_ros.geometry.trajectory import Trajectory
+from spectral_slam_ros.geometry.trajectory import Trajectory, accumulate
 from spectral_slam_ros.geometry.vectors import Vector, cos_sin, cross, dot, rotate
 from spectral_slam_ros.slam.data.odometry import Increment, heading_jitter, moving_durations
-from spectral_slam_ros.slam.models.motion import Linearized
+from spectral_slam_ros.slam.models.losses import MOTION_LOSS_SCALE, Arctan, Blend, Cauchy, Loss
+from spectral_slam_ros.slam.models.motion import Linearized, process_variances
 from spectral_slam_ros.slam.models.noise import Noise
 from spectral_slam_ros.slam.models.parameters import Jacobian, Parameters, Term
 
@@ -24,6 +26,9 @@ WHEEL_SCALE = Term("wheel_scale", default=1.0, deviation=0.1)  # reading over tr
 TURN_SCALE = Term("turn_scale", default=1.0, deviation=0.2)  # likewise
 HEADING_LAG = Term("heading_lag", deviation=0.05)  # s
 GYRO_BIAS = Term("gyro_bias", deviation=0.015)  # rad/s
+ODOMETRY_TERMS = WHEEL_SCALE, TURN_SCALE, GYRO_BIAS, HEADING_LAG  # they lead every layout
+
+RANGES_PER_KEYFRAME = 10
 
 
 class OdometryPrediction(NamedTuple):
@@ -36,7 +41,7 @@ class OdometryPrediction(NamedTuple):
 
     @property
     def rate(self) -> list[Numbers]:
-        x, y, *z = rotate(self.increment.velocity, *self.course)
+        x, y, *z = rotate(self.increment.velocity[: len(self.step)], *self.course)
         return [x, y, *(part / self.wheel_scale for part in z)]
 
     def pullback(self, gradient: Vector) -> Jacobian:
@@ -66,9 +71,31 @@ class OdometryPrediction(NamedTuple):
         return [[x, y, 0.0], [-y, x, 0.0], [0.0, 0.0, length]] if z else [[x, y], [-y, x]]
 
 
+@dataclass(frozen=True)
 class OdometryModel:
-    terms = (WHEEL_SCALE, TURN_SCALE, GYRO_BIAS, HEADING_LAG)
-    levels = ("step_per_metre", "step_per_radian", "turn_per_second", "turn_per_radian")
+    dimension: int
+
+    @property
+    def levels(self) -> tuple[str, ...]:
+        level = "step_per_metre", "step_per_radian", "turn_per_second", "turn_per_radian"
+        return (*level, "climb_per_metre")[: self.dimension + 2]
+
+    @property
+    def loss(self) -> Loss:
+        """Wheels that slip miss a distance far more than a turn."""
+        shares = np.array([*[0.15] * self.dimension, 1.0])
+        return Blend(Arctan(MOTION_LOSS_SCALE), Cauchy(MOTION_LOSS_SCALE), shares)
+
+    def keyframe_times(self, odometry: Trajectory, heard: Array, worth: Array) -> Array:
+        """Spread half by the count of ranges and half by distance, to cover gaps."""
+        tally = accumulate(worth)[np.searchsorted(heard, odometry.times)]
+        count = min(max(int(tally[-1]) // RANGES_PER_KEYFRAME, 30), len(odometry))
+        progress = tally / max(tally[-1], 1) + odometry.travel / max(odometry.travel[-1], 1e-300)
+        picks = np.searchsorted(progress, np.linspace(0, progress[-1], count)[1:-1])
+        return odometry.times[np.unique(np.concatenate([[0], picks, [len(progress) - 1]]))]
+
+    def trajectory(self, odometry: Trajectory, keyframes: Trajectory) -> Trajectory:
+        return odometry.within(self.dimension).through(keyframes)
 
     def states(self, trajectory: Trajectory) -> Array:
         return np.vstack([trajectory.positions, trajectory.yaw])
@@ -77,12 +104,11 @@ class OdometryModel:
         self, state: Vector, increment: Increment, parameters: Parameters
     ) -> OdometryPrediction:
         *position, yaw = state
-        # A motion model's terms lead the layout.
-        wheel_scale, turn_scale, bias, lag = parameters.values[: len(self.terms)].tolist()
+        wheel_scale, turn_scale, bias, lag = parameters.values[: len(ODOMETRY_TERMS)].tolist()
         course = yaw + (1 / turn_scale - 1) * increment.mean_turn - bias * increment.mean_duration
         cos, sin = cos_sin(course + lag * increment.mean_turn_rate)
         cos, sin = cos / wheel_scale, sin / wheel_scale
-        step = rotate(increment.displacement, cos, sin)
+        step = rotate(increment.displacement[: self.dimension], cos, sin)
         if len(step) == 3:
             step[2] = step[2] / wheel_scale
         yaw = yaw + increment.turn / turn_scale - bias * increment.moving
@@ -116,23 +142,29 @@ class OdometryModel:
         drifting = abs(increment.moving) + 1e-3 * duration  # a parked robot's heading holds
         turns = noise.turn_per_second**2 * drifting, noise.turn_per_radian**2 * turned
         # A random walk in heading also bows the path sideways, by a twelfth of its variance.
-        displacement = increment.displacement
-        bow, up = dot(displacement, displacement) / 12, len(displacement) - 2
+        bow, up = dot(increment.displacement[:2], increment.displacement) / 12, self.dimension - 2
         return [
-            *([shift, shift, *[shift] * up, 0.0] for shift in shifts),
+            *([shift, shift, *[0.0] * up, 0.0] for shift in shifts),
             *([0.0, turn * bow, *[0.0] * up, turn] for turn in turns),
+            *[[0.0, 0.0, noise.climb_per_metre**2 * driven, 0.0]] * up,
         ]
 
+    def position_variance(self, increment: Increment, noise: Noise) -> Numbers:
+        _, across, *_, turn = process_variances(self, increment, noise)
+        return across + turn * dot(increment.displacement, increment.displacement) / 4
+
+    def vagueness(self, typical_range: float) -> Array:
+        return np.full(self.dimension + 1, np.inf)
+
     def level_bounds(self, range_noise: float, typical_range: float) -> tuple[Array, Array]:
-        units = np.array([typical_range**0.5, typical_range, 1, 1])
+        units = np.array([typical_range**0.5, typical_range, 1, 1, typical_range**0.5])
+        units = units[: len(self.levels)]
         return 1e-3 * range_noise / typical_range * units, 0.5 * units
 
     def worst_levels(self, odometry: Trajectory, typical_range: float) -> Array:
-        drift = max(0.02, 2 * heading_jitter(odometry))
-        return np.array([0.03 * typical_range**0.5, 0.03 * typical_range, drift, 0.15])
-
-
-ODOMETRY = OdometryModel()
+        drift, root = max(0.02, 2 * heading_jitter(odometry)), typical_range**0.5
+        worst = [0.03 * root, 0.03 * typical_range, drift, 0.15, 0.1 * root]  # wheels miss a ramp
+        return np.array(worst[: len(self.levels)])
 
 
 def debiased(odometry: Trajectory, gyro_bias: float) -> Trajectory:

@@ -21,7 +21,7 @@ class Term(NamedTuple):
     """
 
     name: str
-    per_beacon: bool = False
+    per: str = ""  # "beacon" or "tag", if each has its own
     vector: bool = False  # whether it has a component for each dimension
     default: float = 0.0
     deviation: float = 0.0  # of the Gaussian prior
@@ -51,9 +51,12 @@ class Layout:
         dimension: int,
         given_heights: Mapping[str, float],
         epoch: float,
+        tags: tuple[str, ...] = ("",),
     ) -> None:
-        self.ids, self.dimension = ids, dimension
-        self.given_heights = given_heights  # above the floor
+        self.ids, self.tags, self.dimension = ids, tags, dimension
+        self.given_heights = (
+            given_heights  # above the floor; in space, they are coordinates instead
+        )
         self.epoch = epoch  # the time at which the range delay holds
         self._heights = [
             (given_heights.get(name, 0.0), float(name in given_heights)) for name in ids
@@ -61,18 +64,19 @@ class Layout:
         self.terms = tuple(terms)
         self.size = 0
         self.blocks: dict[str, Block] = {}
+        counts = {"": 1, "beacon": len(ids), "tag": len(tags)}
         for term in self.terms:
-            shape = dimension if term.vector else 1, len(ids) if term.per_beacon else 1
+            shape = dimension if term.vector else 1, counts[term.per]
             self.blocks[term.name] = Block(self.size, *shape)
             self.size += math.prod(shape)
 
     def __getitem__(self, term: Term) -> Block:
         return self.blocks[term.name]
 
-    def columns(self, term: Term, beacon: Numbers = 0) -> list[Numbers]:
-        """Of each component of a term, for one beacon or an array of them."""
+    def columns(self, term: Term, beacon: Numbers = 0, tag: Numbers = 0) -> list[Numbers]:
+        """Of each component of a term, for one range or an array of them."""
         start, size, count = self.blocks[term.name]
-        first = start + beacon if term.per_beacon else start
+        first = start + (beacon if term.per == "beacon" else tag if term.per else 0)
         return [first + component * count for component in range(size)]
 
     def heights(self, beacon: Numbers) -> Vector:
@@ -109,20 +113,20 @@ class Parameters:
     def __setitem__(self, term: Term, value: Numbers) -> None:
         self[term][:] = value
 
-    def scalar(self, term: Term, beacon: Numbers = 0) -> Numbers:
-        """A float for one beacon or for the robot, an array for an array of beacons."""
-        column = self.layout.blocks[term.name].start + beacon
+    def scalar(self, term: Term, item: Numbers = 0) -> Numbers:
+        """A float for the robot or for one beacon or tag, and an array for an array of them."""
+        column = self.layout.blocks[term.name].start + item
         return self.values.item(column) if isinstance(column, int) else self.values[column]
 
-    def vector(self, term: Term, beacon: Numbers = 0) -> Vector:
+    def vector(self, term: Term, item: Numbers = 0) -> Vector:
         block = self[term]
-        return block[:, beacon].tolist() if isinstance(beacon, int) else block.take(beacon, axis=1)
+        return block[:, item].tolist() if isinstance(item, int) else block.take(item, axis=1)
 
     def copy(self) -> "Parameters":
         return Parameters(self.layout, self.values.copy())
 
     def within(self, other: "Parameters") -> "Parameters":
-        """These values, then another's for the beacons that have since joined the list."""
+        """These values, then another's for the beacons and tags that have since joined."""
         longer = other.copy()
         for term in self.layout.terms:
             longer[term][..., : self.layout[term].count] = self[term]

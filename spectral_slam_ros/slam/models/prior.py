@@ -7,17 +7,20 @@ import numpy as np
 from spectral_slam_ros.arrays import Array, Numbers
 from spectral_slam_ros.slam.data.beacon_map import BeaconMap
 from spectral_slam_ros.slam.data.settings import SlamSettings
+from spectral_slam_ros.slam.data.vehicle import Vehicle
+from spectral_slam_ros.slam.models.constant_velocity import ConstantVelocity
 from spectral_slam_ros.slam.models.motion import MotionModel
 from spectral_slam_ros.slam.models.odometry import (
-    GYRO_BIAS,
     HEADING_LAG,
-    ODOMETRY,
+    ODOMETRY_TERMS,
     TURN_SCALE,
     WHEEL_SCALE,
+    OdometryModel,
 )
 from spectral_slam_ros.slam.models.parameters import Layout, Parameters, Term
 from spectral_slam_ros.slam.models.range import (
     BEACONS,
+    CLOCK_DRIFT,
     LEVER_ARM,
     OFFSETS,
     RANGE_DELAY,
@@ -25,17 +28,23 @@ from spectral_slam_ros.slam.models.range import (
     RANGE_TERMS,
     SQUARED_HEIGHTS,
     TAG_HEIGHT,
+    TAG_OFFSETS,
 )
 
 RECALIBRATION = 0.03  # by which the scales may differ from those that a map was made with
 # Mean and deviation. The mean is not 0, as the derivative vanishes at a beacon's own height.
 USUAL_TAG_HEIGHT = 0.4, 0.7
+USUAL_BEACON_HEIGHT = 1.5, 3.0  # in space, of a known beacon that comes without a z
+RADIO_SCALE = 0.01  # the deviation of the range scale, where no wheels help to find it
+CLIMB = 0.2  # m; odometry that rises by more has left the plane
+TAG_OFFSET = 0.1  # m; the deviation between the tags of one robot
 
 
 @dataclass
 class Prior:
     """Independent Gaussians. A variance of zero fixes a parameter, and infinity leaves it open."""
 
+    vehicle: Vehicle
     motion: MotionModel
     mean: Parameters
     variance: Parameters
@@ -43,52 +52,123 @@ class Prior:
     given_noise: dict[str, float]  # the levels that the user has set
     given_delay: float  # has already been taken off the ranges' stamps
     metre_deviation: float  # of a known map
+    calibrated: bool  # whether the robot's terms have been estimated before
+    mirror_known: bool  # of a known map
+    frozen: bool = False  # whether the known beacons are taken not to move, as in localization
 
     @staticmethod
     def of(
-        ids: tuple[str, ...], known: BeaconMap, settings: SlamSettings, epoch: float = 0.0
+        ids: tuple[str, ...],
+        known: BeaconMap,
+        settings: SlamSettings,
+        epoch: float = 0.0,
+        vehicle: Vehicle | None = None,
+        dimension: int = 2,
     ) -> "Prior":
         """`epoch` is the time at which the range delay holds, if the clocks drift."""
-        motion = ODOMETRY
+        vehicle = vehicle or Vehicle()
         heights = {name: b.z for name, b in known.beacons.items() if b.z is not None}
-        layout = Layout([*motion.terms, *RANGE_TERMS], ids, 2, heights | settings.heights(), epoch)
-        mean, variance = layout.filled("default"), layout.filled("deviation")
-        variance.values **= 2
-        optional = Parameters(layout, layout.filled("largest").values > 0)
+        heights |= settings.heights()
+        terms, level = [*ODOMETRY_TERMS, *RANGE_TERMS], heights if dimension == 2 else {}
+        layout = Layout(terms, ids, dimension, level, epoch, vehicle.tags)
+        motion: MotionModel = OdometryModel(dimension)
+        if not vehicle.has_odometry:
+            motion = ConstantVelocity(dimension, vehicle.has_heading)
+        prior = Prior(
+            vehicle,
+            motion,
+            mean=layout.filled("default"),
+            variance=Parameters(layout, layout.filled("deviation").values ** 2),
+            optional=Parameters(layout, layout.filled("largest").values > 0),
+            given_noise=settings.noise_levels(),
+            given_delay=settings.range_delay,
+            metre_deviation=known.metre_deviation,
+            mirror_known=known.mirror_known,
+            calibrated=bool(known.noise and known.own_calibration),
+        )
+        prior._set_beacons(known, heights)
+        prior._set_calibration(known, settings)
+        prior._set_tags(known, settings)
+        return prior
 
-        saved = asdict(known.calibration)
-        for term in layout.terms:
-            if term.name in saved and term != GYRO_BIAS:  # that changes at every power-up
-                mean[term] = saved[term.name]
-        if settings.range_delay or abs(saved["range_delay"]) > 3 * RANGE_DELAY.largest:
-            mean[RANGE_DELAY] = 0
-        mean[LEVER_ARM][:, 0] = settings.tag_offset or (saved["tag_x"], saved["tag_y"])
-        optional[LEVER_ARM] = not settings.tag_offset
-        optional[SQUARED_HEIGHTS] = [name not in layout.given_heights for name in ids]
-        mean[TAG_HEIGHT] = settings.tag_height or saved["tag_z"]
-        if not optional[SQUARED_HEIGHTS].all() and not settings.tag_height and not known.noise:
-            mean[TAG_HEIGHT], variance[TAG_HEIGHT] = USUAL_TAG_HEIGHT[0], USUAL_TAG_HEIGHT[1] ** 2
+    @staticmethod
+    def rivals(
+        ids: tuple[str, ...],
+        known: BeaconMap,
+        settings: SlamSettings,
+        epoch: float,
+        vehicle: Vehicle,
+    ) -> "list[Prior]":
+        """One for each dimension that the data are left to choose between, the plane first."""
+        dimensions = {"planar": [2], "spatial": [3], "auto": [2, 3]}[settings.motion]
+        if settings.motion == "auto" and (vehicle.climb > CLIMB or known.dimension == 3):
+            dimensions = [3]
+        return [Prior.of(ids, known, settings, epoch, vehicle, d) for d in dimensions]
 
+    def _set_beacons(self, known: BeaconMap, heights: dict[str, float]) -> None:
+        mean, variance, ids = self.mean, self.variance, self.mean.ids
+        self.optional[SQUARED_HEIGHTS] = [self.dimension == 2 and n not in heights for n in ids]
         mean[OFFSETS] = np.median([beacon.offset for beacon in known.beacons.values()] or [0])
         for index, name in enumerate(ids):
             if beacon := known.beacons.get(name):
-                mean[BEACONS][:, index], mean[OFFSETS][index] = beacon.position, beacon.offset
-                variance[BEACONS][:, index] = beacon.local_deviation**2
+                mean[BEACONS][:2, index], mean[OFFSETS][index] = beacon.position, beacon.offset
+                variance[BEACONS][:2, index] = beacon.local_deviation**2
+            if beacon and self.dimension == 3:
+                z, deviation = USUAL_BEACON_HEIGHT
+                if name in heights:
+                    z, deviation = heights[name], beacon.vertical_deviation or beacon.deviation
+                mean[BEACONS][2, index], variance[BEACONS][2, index] = z, deviation**2
 
-        prior = Prior(
-            motion,
-            mean,
-            variance,
-            optional,
-            settings.noise_levels(),
-            settings.range_delay,
-            known.metre_deviation,
-        )
+    def _set_calibration(self, known: BeaconMap, settings: SlamSettings) -> None:
+        mean, variance, saved = self.mean, self.variance, asdict(known.calibration)
+        for term in (RANGE_SCALE, RANGE_DELAY, WHEEL_SCALE, TURN_SCALE, HEADING_LAG):
+            mean[term] = saved[term.name]  # but not the gyro's bias, which changes at power-up
+        if settings.range_delay or abs(saved["range_delay"]) > 3 * RANGE_DELAY.largest:
+            mean[RANGE_DELAY] = 0
         if known.noise:
-            variance[RANGE_SCALE] = variance[WHEEL_SCALE] = variance[TURN_SCALE] = RECALIBRATION**2
-        if prior.known.sum() < 2:  # otherwise their distance sets the metre
-            variance[WHEEL_SCALE if settings.scale_from == "wheels" else RANGE_SCALE] = 0
-        return prior
+            variance[RANGE_SCALE] = RECALIBRATION**2
+        if known.noise and known.own_calibration:
+            variance[WHEEL_SCALE] = variance[TURN_SCALE] = RECALIBRATION**2
+        by_wheels = settings.scale_from == "wheels" and self.vehicle.has_odometry
+        if not self.vehicle.has_odometry:
+            variance[RANGE_SCALE] = RADIO_SCALE**2
+            for term in (*ODOMETRY_TERMS, RANGE_DELAY, CLOCK_DRIFT):
+                mean[term], variance[term], self.optional[term] = term.default, 0, False
+        if self.known.sum() < 2:  # otherwise their distance sets the metre
+            variance[WHEEL_SCALE if by_wheels else RANGE_SCALE] = 0
+
+    def _set_tags(self, known: BeaconMap, settings: SlamSettings) -> None:
+        mean, variance, vehicle, saved = self.mean, self.variance, self.vehicle, known.calibration
+        lone, given = len(vehicle.tags) == 1, dict(vehicle.lever_arms)
+        if lone and len(given) == 1 and "" in (*given, *vehicle.tags):
+            given = {vehicle.tags[0]: next(iter(given.values()))}
+        arms = np.zeros((3, len(vehicle.tags)))
+        for index, name in enumerate(vehicle.tags):
+            tag = known.tags.get(name)
+            usual = (saved.tag_x * lone, saved.tag_y * lone, saved.tag_z)
+            arms[:, index] = given.get(name) or ((tag.x, tag.y, tag.z) if tag else usual)
+            mean[TAG_OFFSETS][index] = tag.offset if tag else 0
+            self.optional[LEVER_ARM][:, index] = lone and name not in given
+            if not lone:  # their lever arms cannot all be zero, so none waits for evidence
+                variance[LEVER_ARM][:, index] = (name not in given) * LEVER_ARM.largest**2
+                variance[TAG_OFFSETS][index] = TAG_OFFSET**2
+        if lone and settings.tag_offset:
+            arms[:2, 0], self.optional[LEVER_ARM] = settings.tag_offset, False
+        if lone and settings.tag_height:
+            arms[2] = settings.tag_height
+        if not vehicle.has_heading:  # then the path is the tag's own
+            arms[: self.dimension], self.optional[LEVER_ARM] = 0, False
+        mean[LEVER_ARM] = arms[: self.dimension]
+        if self.dimension == 2:
+            mean[TAG_HEIGHT] = settings.tag_height or arms[2].mean()
+            unsaid = not (settings.tag_height or known.noise or (given and arms[2].any()))
+            if unsaid and not self.optional[SQUARED_HEIGHTS].all():
+                mean[TAG_HEIGHT] = USUAL_TAG_HEIGHT[0]
+                variance[TAG_HEIGHT] = USUAL_TAG_HEIGHT[1] ** 2
+
+    @property
+    def dimension(self) -> int:
+        return self.mean.layout.dimension
 
     @property
     def known(self) -> Array:
@@ -96,9 +176,15 @@ class Prior:
         return np.isfinite(self.variance[BEACONS][0])
 
     @property
+    def firm(self) -> Array:
+        """(d, N): which of their coordinates are given. A z may not be."""
+        variance = self.variance[BEACONS]
+        return np.isfinite(variance) & (variance != USUAL_BEACON_HEIGHT[1] ** 2)
+
+    @property
     def positions(self) -> Array:
-        """(d, N) of the known beacons, and NaN for the rest."""
-        return np.where(self.known, self.mean[BEACONS], np.nan)
+        """(d, N) of the beacons that are known in full, and NaN for the rest."""
+        return np.where(self.firm.all(axis=0), self.mean[BEACONS], np.nan)
 
     def is_dormant(self, term: Term) -> bool:
         """Whether the evidence may free a term, and has not."""
@@ -139,6 +225,6 @@ class Prior:
         mean, variance = self.mean.copy(), self.variance.copy()
         for index, name in enumerate(mean.ids):
             if (beacon := beacon_map.beacons.get(name)) and beacon.local_deviation:
-                mean[BEACONS][:, index] = beacon.position
+                mean[BEACONS][:, index] = (beacon.x, beacon.y, beacon.z)[: self.dimension]
                 variance[BEACONS][:, index] = 2 * beacon.local_deviation**2
         return replace(self, mean=mean, variance=variance)

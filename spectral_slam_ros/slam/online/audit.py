@@ -3,6 +3,7 @@
 from spectral_slam_ros.slam.batch.start import FEWEST_RANGES
 from spectral_slam_ros.slam.data.beacon_map import BeaconMap
 from spectral_slam_ros.slam.data.settings import SlamSettings
+from spectral_slam_ros.slam.data.vehicle import Vehicle
 from spectral_slam_ros.slam.models.prior import Prior
 from spectral_slam_ros.slam.online.history import History
 from spectral_slam_ros.slam.online.jobs import Job, Outcome, Solve
@@ -14,9 +15,10 @@ FIRST_TRY = 200  # ranges; each try that gives no map asks for more
 class Audit:
     """It keeps its own history, as the tracker forgets its past when it is lost."""
 
-    def __init__(self, known: BeaconMap, settings: SlamSettings) -> None:
+    def __init__(self, known: BeaconMap, settings: SlamSettings, has_odometry: bool) -> None:
         self._known, self._settings = known, settings
-        self.open = len(known.beacons) >= 3  # until a sharp map from scratch has agreed
+        # Until a sharp map from scratch has agreed. A bare tag's would be too vague to object.
+        self.open = len(known.beacons) >= 3 and has_odometry
         self._borne_out = known.noise is not None or not self.open  # a survey may be mirrored
         self.heights = 0.0  # as in the latest `Finding`
         self.objections: list[str] = []
@@ -33,17 +35,15 @@ class Audit:
         """Whether poses in the known map are not to be trusted."""
         return not self._borne_out or len(self.objections) >= 2
 
-    def job(self, ids: tuple[str, ...], early: bool = False) -> Job | None:
+    def job(self, ids: tuple[str, ...], vehicle: Vehicle, early: bool = False) -> Job | None:
         """`early` asks with whatever has been heard, as at the end of a log."""
         if self.history.full:
             self.begin()
         if not self.open or len(self.history.ranges) < (FEWEST_RANGES if early else self._due):
             return None
-        return Solve(
-            self.history.log(ids),
-            Prior.of(ids, BeaconMap(), self._settings, self.history.odometry.times[-1]),
-            None,
-        )
+        log = self.history.log(ids, vehicle)
+        priors = Prior.rivals(ids, BeaconMap(), self._settings, log.odometry_times[-1], vehicle)
+        return Solve(log, priors[:1], None)
 
     def adopt(self, outcome: Outcome) -> tuple[str, ...]:
         """Returns the beacons that are out of place, where the rest agree."""

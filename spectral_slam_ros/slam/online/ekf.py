@@ -10,8 +10,9 @@ from spectral_slam_ros.geometry.vectors import Vector
 from spectral_slam_ros.slam.data.odometry import Increment
 from spectral_slam_ros.slam.data.ranges import Ranges
 from spectral_slam_ros.slam.models.belief import Belief
+from spectral_slam_ros.slam.models.constant_velocity import ready_to_move
 from spectral_slam_ros.slam.models.losses import OUTLIER, RANGE_LOSS
-from spectral_slam_ros.slam.models.motion import position_variance, process_variances
+from spectral_slam_ros.slam.models.motion import process_variances
 from spectral_slam_ros.slam.models.parameters import Jacobian
 from spectral_slam_ros.slam.models.range import BEACONS, linearize_ranges
 
@@ -38,13 +39,24 @@ class Innovation(NamedTuple):
 
 
 class Filter:
-    """Advances a belief in place."""
+    """Advances a belief in place.
+
+    Without odometry it weighs each range alone, as the solver does. Multipath would then pull the
+    map about, so all parameters are only considered (Schmidt, 1966), like a frozen map's beacons.
+    """
 
     def __init__(self, belief: Belief) -> None:
-        self.belief = belief
+        self.belief, self._wheeled = belief, belief.prior.vehicle.has_odometry
+        self._noise = belief.noise if self._wheeled else ready_to_move(belief.noise)
+        considered = belief.parameters.copy()
+        considered.values[:] = not self._wheeled
+        considered[BEACONS] = belief.prior.frozen or not self._wheeled
+        self._considered = (
+            np.append(0 * belief.state, considered.values) if considered.values.any() else None
+        )
         belief.covariance = np.ascontiguousarray(belief.covariance)
         self._axes = np.eye(len(belief.state)).tolist()
-        self._columns: dict[int, tuple[Array, Array]] = {}
+        self._columns: dict[int, tuple[Array, Array]] = {}  # by link
         self._blocked: dict[int, int] = {}  # by beacon, the long outliers in a row
 
     def predict(self, motion: Motion) -> None:
@@ -58,11 +70,14 @@ class Filter:
         covariance[:, :size] = covariance[:, :width] @ jacobian.T
 
         axes: Array = np.array(prediction.noise_axes())
-        variances = process_variances(model, motion.increment, belief.noise)
+        variances = process_variances(model, motion.increment, self._noise)
         covariance[:size, :size] += (axes.T * variances) @ axes
         if motion.unseen:
+            # A velocity has changed by as much, within half a second.
             position = np.arange(belief.dimension)
+            rates = np.arange(belief.dimension + 1, size)
             covariance[position, position] += motion.unseen
+            covariance[rates, rates] += 4 * motion.unseen
 
     def update(self, measurement: Measurement) -> Innovation:
         """Take in a range to a placed beacon, down-weighted by the solver's loss."""
@@ -70,37 +85,44 @@ class Filter:
         parameters, covariance, model = belief.parameters, belief.covariance, belief.prior.motion
         state = belief.state.tolist()
         residual, jacobian = linearize_ranges(model, state, back, parameters, reading)
-        columns, beacon = self._columns_of(reading.beacon, jacobian)
+        columns, beacon = self._columns_of(reading, jacobian)
         row = np.array(_flat(jacobian))
         cross = row @ covariance.take(columns, axis=0)  # the cross covariance P H'
         predicted = max(float(cross.take(columns) @ row), 0.0)
 
         # A vague beacon lies on an arc, not on the tangent: the second-order filter's term.
         curvature = sum(covariance.take(beacon).tolist()) / (reading.range + residual)
-        added = curvature**2 / 2 + position_variance(model, back, belief.noise) * sharing
-        squared = residual**2 / (predicted + belief.noise.variance(reading) + added)
-        variance = belief.noise.lumped_variance(reading) + added
+        added = curvature**2 / 2 + model.position_variance(back, self._noise) * sharing
+        variance = belief.noise.variance(reading) + added
+        squared = residual**2 / (predicted + variance)
+        if self._wheeled:
+            variance = belief.noise.lumped_variance(reading) + added
         # A blocked beacon repeats one error, so a run of any length counts as under two ranges.
         # One that is not yet mapped may just be misplaced, and needs them all.
         long = residual < 0 and squared > OUTLIER**2 and belief.is_mapped(reading.beacon)
         run = self._blocked[reading.beacon] = long * (self._blocked.get(reading.beacon, 0) + 1)
         innovation_variance = predicted + max(run, 1) ** 2 * variance / RANGE_LOSS.weight(squared)
 
+        dger(-1 / innovation_variance, cross, cross, a=covariance.T, overwrite_a=True)
+        if self._considered is not None:
+            kept = cross * self._considered
+            dger(1 / innovation_variance, kept, kept, a=covariance.T, overwrite_a=True)
+            cross -= kept
         change, values = cross * (residual / innovation_variance), parameters.values
         belief.state -= change[: len(state)]
         np.maximum(values - change[len(state) :], parameters.layout.lowest, out=values)
-        dger(-1 / innovation_variance, cross, cross, a=covariance.T, overwrite_a=True)
         return Innovation(-residual, squared, jacobian.state[: belief.dimension])
 
-    def _columns_of(self, beacon: int, jacobian: Jacobian) -> tuple[Array, Array]:
+    def _columns_of(self, reading: Ranges, jacobian: Jacobian) -> tuple[Array, Array]:
         """The covariance's columns for a range's Jacobian, and the beacon's diagonal cells."""
-        if beacon not in self._columns:
+        if (link := reading.link) not in self._columns:
             layout, size = self.belief.parameters.layout, len(self.belief.state)
-            terms = [c for term, _ in jacobian.parameters for c in layout.columns(term, beacon)]
-            own = size + np.array(layout.columns(BEACONS, beacon))
+            ends = reading.beacon, reading.tag
+            terms = [c for term, _ in jacobian.parameters for c in layout.columns(term, *ends)]
+            own = size + np.array(layout.columns(BEACONS, reading.beacon))
             cells = own * (len(self.belief.covariance) + 1)
-            self._columns[beacon] = np.append(np.arange(size), size + np.array(terms)), cells
-        return self._columns[beacon]
+            self._columns[link] = np.append(np.arange(size), size + np.array(terms)), cells
+        return self._columns[link]
 
 
 def _flat(jacobian: Jacobian) -> list[float]:

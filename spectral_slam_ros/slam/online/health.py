@@ -52,6 +52,9 @@ class Health:
             elif self.lost_since is None:
                 self.lost_since = outliers[0]
 
+    def heard_since(self, time: float) -> list[int]:
+        return [beacon for beacon, health in self.beacons.items() if health.last_heard > time]
+
     def found(self) -> None:
         self._recent.clear()
         self.lost_since = None

@@ -1,5 +1,6 @@
 """The tracker's bounded memory: the recent log, the path through it, and a map for all before."""
 
+import math
 from array import array
 from bisect import bisect_left
 from dataclasses import replace
@@ -7,10 +8,15 @@ from dataclasses import replace
 import numpy as np
 
 from spectral_slam_ros.arrays import Array
+from spectral_slam_ros.geometry.rotations import padded
 from spectral_slam_ros.geometry.trajectory import Trajectory
+from spectral_slam_ros.geometry.vectors import Vector
 from spectral_slam_ros.slam.data.beacon_map import BeaconMap
 from spectral_slam_ros.slam.data.log import RangeLog
 from spectral_slam_ros.slam.data.ranges import Ranges
+from spectral_slam_ros.slam.data.vehicle import Vehicle
+from spectral_slam_ros.slam.models.belief import Belief
+from spectral_slam_ros.slam.online.odometer import Pose
 
 
 class Table:
@@ -43,20 +49,24 @@ class Table:
 
 
 class Poses(Table):
-    """Time, position and yaw, in time order."""
+    """Time, x, y, z, yaw, roll and pitch, in time order."""
 
-    def __init__(self, dimension: int = 2) -> None:
-        super().__init__(dimension + 2)
+    def __init__(self) -> None:
+        super().__init__(7)
+
+    def add(self, pose: Pose) -> None:
+        self.append(pose.time, *pose.position, pose.yaw, pose.roll, pose.pitch)
 
     def trajectory(self) -> Trajectory:
         columns = self.array()
-        return Trajectory(columns[0], columns[1:-1], columns[-1])
+        return Trajectory(columns[0], columns[1:4], columns[4])
 
     def assign(self, path: Trajectory) -> None:
-        self.replace(np.vstack([path.times, path.positions, path.yaw]))
+        level = np.zeros((2, len(path)))
+        self.replace(np.vstack([path.times, path.within(3).positions, path.yaw, level]))
 
     def at(self, time: float) -> list[float]:
-        """The position and yaw at a time within the table."""
+        """The pose at a time within the table."""
         times = self.times
         after = bisect_left(times, time, 1)
         share = (time - times[after - 1]) / (times[after] - times[after - 1])
@@ -66,14 +76,13 @@ class Poses(Table):
 class History:
     MOST_RANGES = 16_000
     MOST_POSES = 60_000
-    MOST_AT_REST = 5  # ranges to one beacon from one spot; more would only repeat its bias
-    TRAIL_PERIOD = 0.5  # seconds
+    MOST_AT_REST = 5  # ranges of one link from one spot; more would only repeat its bias
 
     def __init__(self, prior_map: BeaconMap) -> None:
         self.prior_map = prior_map  # all that is known from before the remembered log
-        self.odometry, self.ranges = Poses(), Table(3)
+        self.odometry, self.ranges = Poses(), Table(4)
         self.trail = Poses()  # the latest solution's keyframes, then the filter's poses
-        self._spots: dict[int, tuple[complex, int]] = {}
+        self._spots: dict[int, tuple[Vector, int]] = {}
 
     @property
     def full(self) -> bool:
@@ -81,18 +90,25 @@ class History:
 
     def add_range(self, reading: Ranges) -> bool:
         """Keep a range that the odometry spans, unless it adds nothing. Returns whether it did."""
-        here = complex(*self.odometry.at(reading.time)[:2])
-        spot, count = self._spots.get(reading.beacon, (here, 0))
-        if abs(here - spot) > 2e-4 * reading.range:
+        here, link = self.odometry.at(reading.time)[:4], reading.link
+        here[3] *= 0.1 * (reading.tag > 0)  # turning on the spot moves one tag about another
+        spot, count = self._spots.get(link, (here, 0))
+        if math.dist(here, spot) > 2e-4 * reading.range:
             spot, count = here, 0
-        self._spots[reading.beacon] = spot, count + 1
+        self._spots[link] = spot, count + 1
         if count < self.MOST_AT_REST:
-            self.ranges.append(reading.time, reading.beacon, reading.range)
+            self.ranges.append(reading.time, reading.beacon, reading.range, reading.tag)
         return count < self.MOST_AT_REST
 
-    def add_estimate(self, time: float, pose: Array) -> None:
-        if not len(self.trail) or time > self.trail.times[-1] + self.TRAIL_PERIOD:
-            self.trail.append(time, *pose.tolist())
+    def listen_afresh(self) -> None:
+        """The robot may not be where its odometry says it has stayed."""
+        self._spots.clear()
+
+    def add_estimate(self, time: float, belief: Belief) -> None:
+        period = 0.5 if belief.prior.vehicle.has_odometry else 0.1  # seconds
+        if not len(self.trail) or time > self.trail.times[-1] + period:
+            *position, yaw = belief.state[: belief.dimension + 1].tolist()
+            self.trail.add(Pose(time, padded(position), yaw))
 
     def spans(self, time: float) -> bool:
         return len(self.odometry) > 1 and self.odometry.times[0] <= time
@@ -102,12 +118,19 @@ class History:
         odometry, trail = self.odometry.trajectory(), self.trail.trajectory()
         return odometry[odometry.times >= trail.times[0]].through(trail) if len(trail) else trail
 
-    def log(self, ids: tuple[str, ...], since: float = -np.inf) -> RangeLog:
-        odometry, ranges = self.odometry.trajectory(), self.ranges.array()
-        odometry = odometry[max(np.searchsorted(odometry.times, since) - 1, 0) :]
+    def log(self, ids: tuple[str, ...], vehicle: Vehicle, since: float = -np.inf) -> RangeLog:
+        poses, ranges = self.odometry.array(), self.ranges.array()
+        poses = poses[:, max(np.searchsorted(poses[0], since) - 1, 0) :]
         ranges = ranges[:, ranges[0] >= since]
-        times, beacons, distances = ranges[:, np.argsort(ranges[0], kind="stable")]
-        return RangeLog(odometry.times, odometry.poses, times, beacons.astype(int), distances, ids)
+        times, beacons, distances, tags = ranges[:, np.argsort(ranges[0], kind="stable")]
+        off_plane = poses[[3, 5, 6]].T
+        return RangeLog(
+            *(poses[0], poses[[1, 2, 4]].T, times, beacons.astype(int), distances, ids),
+            off_plane=off_plane if off_plane.any() else None,
+            tags=tags.astype(int) if len(vehicle.tags) > 1 else None,
+            tag_ids=vehicle.tags,
+            lever_arms=vehicle.lever_arms,
+        )
 
     def since_latest(self, count: int) -> float:
         """The time from which there are about this many ranges."""

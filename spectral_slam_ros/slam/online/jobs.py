@@ -5,31 +5,30 @@ from dataclasses import asdict, dataclass, replace
 import numpy as np
 
 from spectral_slam_ros.arrays import Array
-from spectral_slam_ros.errors import NotObservable
+from spectral_slam_ros.errors import InputError, NotObservable
 from spectral_slam_ros.geometry.trajectory import Trajectory
-from spectral_slam_ros.geometry.transform import align
+from spectral_slam_ros.geometry.transform import align, best_alignment
 from spectral_slam_ros.geometry.vectors import norm, spread
 from spectral_slam_ros.slam.batch.start import FEWEST_RANGES
-from spectral_slam_ros.slam.data.beacon_map import BeaconMap
 from spectral_slam_ros.slam.data.log import RangeLog
+from spectral_slam_ros.slam.data.measurements import measurements
 from spectral_slam_ros.slam.data.odometry import moving_durations
 from spectral_slam_ros.slam.data.ranges import Ranges
-from spectral_slam_ros.slam.data.settings import SlamSettings
 from spectral_slam_ros.slam.init.guess import Guess
-from spectral_slam_ros.slam.init.relocalization import HEADING_DEVIATION, relocalize
-from spectral_slam_ros.slam.lifted.ekf import identify
+from spectral_slam_ros.slam.init.relocalization import HEADING_DEVIATION, Hint, relocalize
+from spectral_slam_ros.slam.lifted.ekf import identify, is_liftable
 from spectral_slam_ros.slam.models.belief import Belief
 from spectral_slam_ros.slam.models.losses import OUTLIER
 from spectral_slam_ros.slam.models.noise import Noise
-from spectral_slam_ros.slam.models.odometry import GYRO_BIAS
 from spectral_slam_ros.slam.models.parameters import Parameters
 from spectral_slam_ros.slam.models.prior import Prior
-from spectral_slam_ros.slam.models.range import SQUARED_HEIGHTS
 from spectral_slam_ros.slam.online.history import History
 from spectral_slam_ros.slam.online.scheduling import SETTLED
 from spectral_slam_ros.slam.pipeline import Answer, estimate
+from spectral_slam_ros.slam.selection.dimension import raised
 
 PATIENCE = 180.0  # seconds of driving
+PLENTY = 6000  # ranges, taken while driving
 RELOCALIZED = "relocalized"
 Outcome = Answer | str  # or why there is none
 
@@ -37,14 +36,15 @@ Outcome = Answer | str  # or why there is none
 @dataclass(frozen=True)
 class Job:
     log: RangeLog  # its odometry is already free of resets
-    prior: Prior
+    priors: list[Prior]  # as from `Prior.rivals`
     noise: Noise | None
 
     def __call__(self) -> Outcome:
-        odometry = Trajectory.of(self.log.odometry_times, self.log.odometry)
+        log, wheeled = self.log, self.priors[0].vehicle.has_odometry
+        odometry = Trajectory.of(log.odometry_times, log.poses) if wheeled else None
         try:
-            return self.answer(odometry, Ranges.along(odometry, self.log))
-        except (NotObservable, np.linalg.LinAlgError) as error:
+            return self.answer(*measurements(log, odometry, until=log.odometry_times[-1]))
+        except (NotObservable, InputError, np.linalg.LinAlgError) as error:
             return str(error)
 
     def answer(self, odometry: Trajectory, ranges: Ranges) -> Answer:
@@ -62,95 +62,105 @@ class Solve(Job):
 
     @staticmethod
     def of(
+        log: RangeLog,
+        priors: list[Prior],
         history: History,
-        ids: tuple[str, ...],
-        settings: SlamSettings,
         belief: Belief | None,
-        heights: float,
+        identifies: bool,
         afresh: bool,
     ) -> "Solve":
-        """`heights` is the prior deviation of the squared heights, if they are known to matter."""
-        log, saved, identifies = history.log(ids), history.prior_map, settings.filter == "learned"
-        prior = Prior.of(ids, saved, settings, log.odometry_times[-1])
-        prior = prior.freeing(SQUARED_HEIGHTS, heights)
         if belief is None or len(history.trail) < 2:
-            return Solve(log, prior, None, identifies=identifies)
-        prior = prior.with_terms_of(belief.prior)
-        if saved.noise and len(history.ranges) < SETTLED:  # too few to learn it from
-            prior = replace(prior, given_noise=asdict(saved.noise) | prior.given_noise)
-        trail = history.trail.trajectory()
-        return Solve(log, prior, belief.noise, trail, belief.parameters.copy(), identifies, afresh)
+            return Solve(log, priors, None, identifies=identifies)
+        first, noise, parameters = priors[0], belief.noise, belief.parameters.copy()
+        if first.dimension > belief.dimension:  # the odometry has left the plane
+            parameters, noise = (
+                raised(parameters, first, noise),
+                replace(noise, climb_per_metre=noise.step_per_metre),
+            )
+        else:
+            first = first.with_terms_of(belief.prior)
+        if (saved := history.prior_map.noise) and len(history.ranges) < SETTLED:  # too few to learn
+            levels = {name: level for name, level in asdict(saved).items() if level}
+            first = replace(first, given_noise={"multipath": 0.0} | levels | first.given_noise)
+        trail = history.trail.trajectory().within(first.dimension)
+        return Solve(log, [first, *priors[1:]], noise, trail, parameters, identifies, afresh)
 
     def answer(self, odometry: Trajectory, ranges: Ranges) -> Answer:
         if self.trail is None:
             answer = self._first_fix(odometry, ranges)
         else:
-            path, parameters = odometry.through(self.trail), self.parameters
             guess = Guess(
                 "the filter",
-                path,
+                self.priors[0].motion.trajectory(odometry, self.trail),
                 anchored=True,
-                parameters=parameters,
+                parameters=self.parameters,
                 noise=self.noise,
                 only=not self.afresh,
             )
-            answer = estimate(odometry, ranges, self.prior, guess)
-        if self.identifies:
-            path = odometry.through(answer.keyframes)
-            answer.belief.learned_motion = identify(answer.belief, odometry, path)
+            answer = estimate(odometry, ranges, self.priors, guess)
+        if self.identifies and is_liftable(answer.belief):
+            planar = odometry.within(2)
+            path = planar.through(answer.keyframes)
+            answer.belief.learned_motion = identify(answer.belief, planar, path)
         return answer
 
     def _first_fix(self, odometry: Trajectory, ranges: Ranges) -> Answer:
-        known = self.prior.known
+        known, vehicle = self.priors[0].known, self.priors[0].vehicle
         heard = np.bincount(ranges.beacon, minlength=len(known)) >= FEWEST_RANGES
         if (heard & known).sum() < min(known.sum(), 2):
             raise NotObservable("too few of the known beacons are in reach to set the frame")
-        answer = estimate(odometry, ranges, self.prior)
+        answer = estimate(odometry, ranges, self.priors)
         if answer.belief.moved:
             raise NotObservable("the ranges do not fit the known beacons; is this their site?")
         belief, size = answer.belief, ranges.range.mean()
         x, y, yaw = belief.pose_covariance.diagonal()
         sharp = belief.beacon_deviations()[belief.placed] < max(2 * belief.noise.total, 0.02 * size)
         good = sharp.sum() >= 2 and x + y < max(3 * belief.noise.total, 0.03 * size) ** 2
-        # A log that is long already will not get much sharper, so it need only be of use.
-        patient = moving_durations(odometry).sum() > PATIENCE
+        # A log that is long already will not get much sharper, so it need only be of use. Without
+        # odometry, there is nothing else to go by meanwhile.
+        long = moving_durations(odometry).sum() > PATIENCE or np.sum(~ranges.resting) > PLENTY
+        patient = long or not vehicle.has_odometry
         useful = patient and x + y < (0.25 * spread(answer.keyframes.positions)) ** 2
-        if yaw > HEADING_DEVIATION**2 or not (good or useful):
+        if (vehicle.has_heading and yaw > HEADING_DEVIATION**2) or not (good or useful):
             raise NotObservable("the pose is still uncertain; drive on, with turns")
         return answer
 
 
 @dataclass(frozen=True)
 class Relocalize(Job):
-    """Find the robot among the prior's beacons."""
+    """Find the robot among the prior's beacons. It takes a few milliseconds."""
 
     near: Array | None = None  # its position, if only the heading is in doubt
-
-    @staticmethod
-    def of(
-        history: History,
-        ids: tuple[str, ...],
-        settings: SlamSettings,
-        beacon_map: BeaconMap,
-        belief: Belief | None,
-        since: float | None,
-        lost: bool,
-    ) -> "Relocalize":
-        """From the ranges `since` the filter's `belief` went wrong, if there is one."""
-        log = history.log(ids, max(since or -np.inf, history.since_latest(2000)))
-        prior = Prior.of(ids, beacon_map, settings, log.odometry_times[-1])
-        if belief is None:
-            return Relocalize(log, prior, beacon_map.noise)
-        prior.mean[GYRO_BIAS] = belief.parameters[GYRO_BIAS]
-        return Relocalize(log, prior, belief.noise, None if lost else belief.position.copy())
+    hint: Hint | None = None
 
     def answer(self, odometry: Trajectory, ranges: Ranges) -> Answer:
-        belief = relocalize(odometry, ranges, self.prior, self.noise)
+        if not self.priors[0].vehicle.has_odometry:
+            return self._multilaterated(odometry, ranges)
+        belief = relocalize(odometry, ranges, self.priors[0], self.noise, self.hint)
         if self.near is not None and norm(belief.position - self.near) > 10 * belief.noise.total:
             raise NotObservable("the wheels are slipping")
-        return Answer(
-            odometry.through(belief.pose(odometry.times[-1]))[[0, -1]], belief, RELOCALIZED
-        )
+        path = belief.prior.motion.trajectory(odometry, belief.pose(odometry.times[-1]))
+        return Answer(path[[0, -1]], belief, RELOCALIZED)
+
+    def _multilaterated(self, pace: Trajectory, ranges: Ranges) -> Answer:
+        """A bare tag's last second or so, solved like any log."""
+        prior = self.priors[0]
+        ranges = ranges[prior.known[ranges.beacon]]
+        if len(np.unique(ranges.beacon)) < 3:
+            raise NotObservable("fewer than three beacons of the map are in reach")
+        counts = np.bincount(ranges.beacon)[ranges.beacon]
+        enough = (FEWEST_RANGES + 4) * (1 / counts).sum()
+        ranges = ranges[
+            (ranges.time > pace.times[-1] - 1) | (np.arange(len(ranges), 0, -1) < enough)
+        ]
+        pace = pace[pace.times >= ranges.time[0]]
+        answer = estimate(pace, ranges, [prior])
+        belief = answer.belief
+        if self.noise:  # a map's levels are from far more data, though perhaps of another vehicle
+            belief.noise = self.noise.completed(belief.noise, prior.motion.levels)
+        else:  # from one spot, multipath passes for a position
+            belief.noise = replace(belief.noise, multipath=belief.noise.total)
+        return replace(answer, method=RELOCALIZED)
 
 
 def confirms(answer: Answer, earlier: Answer | None) -> bool:
@@ -164,7 +174,8 @@ def confirms(answer: Answer, earlier: Answer | None) -> bool:
         return True
     if earlier is None:
         return False
-    onto = align(earlier.keyframes.positions, keyframes.positions_at(earlier.keyframes.times))
+    fit = align if belief.prior.vehicle.has_odometry else best_alignment
+    onto = fit(earlier.keyframes.positions[:2], keyframes.positions_at(earlier.keyframes.times)[:2])
     then, now = (each.belief.beacon_map().beacons for each in (earlier, answer))
     agreeing = [
         norm(onto(then[name].position) - now[name].position)

@@ -48,6 +48,9 @@ class Schedule:
     def request_solve(self) -> None:
         self._requested = not self._localize
 
+    def request_search(self) -> None:
+        self._fresh, self._failures = max(self._fresh, 4), 0
+
     def due(self, phase: Phase, history_full: bool) -> Task | None:
         """The task to start now, if any."""
         searching = phase in (Phase.SEARCHING, Phase.SLIPPING_ON, Phase.LOST)
@@ -71,6 +74,6 @@ class Schedule:
         """A task has ended, with so many ranges in the history."""
         self._failures = 0 if succeeded else self._failures + 1
         if not fixed:
-            self._interval = min(max(ranges // 8, 4), 200)
+            self._interval = min(max(ranges // 8, 4), max(ranges // 12, 200))
         else:  # a map brings noise levels that a short log would only spoil
             self._interval = max(ranges // 2, SETTLED - ranges if knows_noise else 0, 50)

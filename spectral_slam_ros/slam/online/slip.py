@@ -72,6 +72,9 @@ class SlipDetector:
     def distrusted(self, motion: Motion, belief: Belief) -> Motion:
         """A motion during a slip, with the variance of what the odometry has got wrong."""
         step, position = motion.increment, belief.position.tolist()
+        if not belief.prior.vehicle.has_odometry:  # it was jerked, and there is nothing to review
+            self.since, self.kidnapped, self.alarm = None, False, 0.0
+            return Motion(step, self._unseen)
         tolerance = OUTLIER * belief.noise.total
         tested = not self.kidnapped or self._driven >= 10 * tolerance  # the heading, by driving
         if self._reckoned and self._elapsed >= REVIEW and tested:

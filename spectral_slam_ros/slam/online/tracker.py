@@ -4,6 +4,7 @@ It joins a filter, a history and a schedule. It never solves itself: it hands ou
 filtering, then restarts the filter from the result and replays what arrived meanwhile.
 """
 
+import math
 from collections import Counter
 from dataclasses import replace
 
@@ -12,13 +13,18 @@ import numpy as np
 from spectral_slam_ros.arrays import Array
 from spectral_slam_ros.geometry.trajectory import Trajectory
 from spectral_slam_ros.geometry.transform import Transform
-from spectral_slam_ros.geometry.vectors import spread
-from spectral_slam_ros.slam.data.beacon_map import BeaconMap
+from spectral_slam_ros.geometry.vectors import cos_sin, is_flat, rotate, spread
+from spectral_slam_ros.slam.data.beacon_map import BeaconMap, Calibration
 from spectral_slam_ros.slam.data.settings import SlamSettings
-from spectral_slam_ros.slam.lifted.ekf import LiftedFilter
+from spectral_slam_ros.slam.data.vehicle import LeverArms, Vehicle
+from spectral_slam_ros.slam.init.relocalization import ELSEWHERE, Hint
+from spectral_slam_ros.slam.lifted.ekf import LiftedFilter, is_liftable
 from spectral_slam_ros.slam.models.belief import Belief
-from spectral_slam_ros.slam.models.range import BEACONS
+from spectral_slam_ros.slam.models.odometry import GYRO_BIAS
+from spectral_slam_ros.slam.models.prior import Prior
+from spectral_slam_ros.slam.models.range import BEACONS, SQUARED_HEIGHTS
 from spectral_slam_ros.slam.online.audit import Audit
+from spectral_slam_ros.slam.online.clock import LEAP_BACK
 from spectral_slam_ros.slam.online.ekf import Filter, Innovation, Measurement, Motion
 from spectral_slam_ros.slam.online.health import Health
 from spectral_slam_ros.slam.online.history import History
@@ -31,18 +37,25 @@ from spectral_slam_ros.slam.online.jobs import (
     Solve,
     confirms,
 )
+from spectral_slam_ros.slam.online.odometer import Pace, Pose
 from spectral_slam_ros.slam.online.scheduling import Phase, Schedule, Task
 from spectral_slam_ros.slam.online.slip import REVIEW, SlipDetector
 from spectral_slam_ros.slam.pipeline import Answer
 
 NOT_IN_MAP = "beacon is not in the map"
 STALEST = 11.0  # seconds; an older range is left to the next solve
+TICK = 0.04  # seconds between two poses, at least, without odometry
+HINT_REACH = 3.0  # metres
+SAFE = 0.5  # metres; a pose that the ranges put further off is not to be driven on
+PLANAR = np.ix_([0, 1, 3], [0, 1, 3])
 
 
 class Tracker:
     """Feed it `add_odometry` and `add_range`. Run each `job()`, and pass its result to `adopt`.
 
-    `known` is a saved map or a survey to work in. With `localize` it is left as it is.
+    `known` is a saved map or a survey to work in. With `localize` it is left as it is. Without
+    `odometry`, call `advance` in place of `add_odometry`. `calibration` is this robot's, if it has
+    been in that map before.
     """
 
     def __init__(
@@ -50,26 +63,32 @@ class Tracker:
         settings: SlamSettings | None = None,
         known: BeaconMap | None = None,
         localize: bool = False,
+        odometry: bool = True,
+        lever_arms: LeverArms | None = None,
+        calibration: Calibration | None = None,
     ) -> None:
         self.settings = settings or SlamSettings()
-        self.known = known or BeaconMap()
-        self.localize = localize
+        self.known = (known or BeaconMap()).for_robot(calibration)
+        self.localize, self.has_odometry = localize, odometry
+        self.lever_arms = dict(lever_arms or {})
         self.dropped: Counter[str] = Counter()
         self.reset()
 
     def reset(self) -> None:
         """Start again from the map that was given. Adopting a job that is out then does nothing."""
-        self.intake = Intake(self.known.beacons, self.dropped)
+        self.intake = Intake(self.known.beacons, self.dropped, self.has_odometry)
         self.history, self.health = History(self.known), Health()
         self.slip = SlipDetector()
         self.strays: dict[str, float] = {}  # known beacons that are out of place, and since when
-        self.audit, self._auditing = Audit(self.known, self.settings), False
+        self.audit, self._auditing = Audit(self.known, self.settings, self.has_odometry), False
         self.waiting_for = "too few ranges so far"  # why there is no fix, or no new solution
         self.solutions = 0
-        self._schedule = Schedule(self.localize)
+        self._schedule, self._pace = Schedule(self.localize), Pace()
         self._filter: Filter | None = None
+        self._hint: tuple[Hint, Pose | None] | None = None  # with the odometry at the time
         self._candidate: Answer | None = None  # for the first fix
         self._backlog: list[Motion | Measurement] | None = None  # since the job that is out
+        self._climb = math.inf, -math.inf  # the odometry's lowest and highest z
 
     @property
     def belief(self) -> Belief | None:
@@ -77,18 +96,34 @@ class Tracker:
         return self._filter.belief if self._filter else None
 
     @property
+    def vehicle(self) -> Vehicle:
+        tags, climb = tuple(self.intake.tags) or ("",), self._climb[1] - self._climb[0]
+        return Vehicle(self.has_odometry, tags, dict(self.lever_arms), climb)
+
+    @property
     def lost(self) -> bool:
         return self.slip.kidnapped or self.health.lost_since is not None
 
     @property
+    def misleading(self) -> bool:
+        """Whether the ranges speak against the pose or the map."""
+        return self.lost or self.slip.alarm > SAFE or bool(self.audit.verdict)
+
+    @property
+    def localized(self) -> bool:
+        """Whether the pose can be driven on."""
+        return bool(self.belief) and not (self.misleading or self.audit.doubts)
+
+    @property
     def correction(self) -> Transform | None:
         """From the odometry's frame to the map's; None while a known map has no fix in it."""
-        odometry, belief = self.intake.reported, self.belief
+        odometry, belief = self.intake.odometer.reported, self.belief
         if odometry is None or (belief is None and self.known.beacons):
             return None
         if belief is None:
-            return Transform.identity(len(odometry.position))
-        return Transform.between(odometry.position, odometry.yaw, belief.position, belief.yaw)
+            return Transform.identity(2)
+        position = odometry.position[: belief.dimension]
+        return Transform.between(position, odometry.yaw, belief.position, belief.yaw)
 
     @property
     def confirms_known_map(self) -> bool:
@@ -98,13 +133,24 @@ class Tracker:
         return steady and not self.audit.objections and 3 * len(moved) < len(self.known.beacons)
 
     def pose_covariance(self) -> Array:
-        """Of x, y and yaw, once there is a fix. A lost robot could be anywhere on the site."""
-        assert self.belief
-        covariance, off = self.belief.pose_covariance, self.slip.alarm
+        """Of x, y and yaw, once there is a fix."""
+        return self.spatial_covariance()[PLANAR]
+
+    def spatial_covariance(self) -> Array:
+        """The same, of x, y, z and yaw. A lost robot could be anywhere on the site."""
+        belief = self.belief
+        assert belief
+        covariance, size = belief.spatial_covariance, belief.dimension
+        if not self.has_odometry:
+            heard = self.health.heard_since(self.intake.odometer.reckoned.time - 2)
+            beacons = [*filter(belief.is_placed, heard)]
+            covariance[:size, :size] += belief.multipath_covariance(beacons)
         if self.lost or self.audit.doubts:
-            site = spread(self.belief.parameters[BEACONS][:, self.belief.placed])
-            return covariance + np.diag([site**2, site**2, np.pi**2 / 3])
-        return covariance + np.diag([off**2, off**2, 0]) if off else covariance
+            site = spread(belief.parameters[BEACONS][:, belief.placed]) ** 2
+            covariance += np.diag([site, site, site * (size == 3), np.pi**2 / 3])
+        elif self.slip.alarm:
+            covariance[:size, :size] += self.slip.alarm**2 * np.eye(size)
+        return covariance
 
     def beacon_map(self) -> BeaconMap:
         if self.localize or self.belief is None:
@@ -113,48 +159,78 @@ class Tracker:
             found = self.belief.beacon_map()
         return replace(found, moved={**self.strays, **found.moved}) if self.strays else found
 
-    def add_range(self, time: float, beacon: str, distance: float) -> None:
+    def suggest(self, hint: Hint) -> None:
+        """Say where the robot is just now. That is taken up once the ranges bear it out."""
+        odometer = self.intake.odometer
+        self._hint = hint, odometer.reckoned if odometer.reported else None
+        self.history.listen_afresh()
+        self._schedule.request_search()
+
+    def add_range(self, time: float, beacon: str, distance: float, tag: str = "") -> None:
         if self.localize and beacon not in self.known.beacons:
             self.dropped[NOT_IN_MAP] += 1
         else:
-            self.intake.add_range(time - self.settings.range_delay, beacon, distance)
+            self.intake.add_range(time - self.settings.range_delay, beacon, distance, tag)
 
-    def add_odometry(self, time: float, x: float, y: float, yaw: float) -> bool:
+    def add_odometry(
+        self,
+        time: float,
+        x: float,
+        y: float,
+        yaw: float,
+        z: float = 0.0,
+        roll: float = 0.0,
+        pitch: float = 0.0,
+    ) -> bool:
         """Advance to an odometry message. Returns whether it was usable."""
-        if self.intake.rewound:
+        if self.intake.clock.rewound:
             self.reset()
-        if not (motion := self.intake.add_odometry(time, x, y, yaw)):
+        position, angles = [float(x), float(y), float(z)], map(float, (yaw, roll, pitch))
+        if not (motion := self.intake.add_odometry(Pose(float(time), position, *angles))):
             return False
-        _, position, heading = self.intake.reckoned
-        self.history.odometry.append(time, *position, heading)
+        now = self.intake.odometer.reckoned
+        self._climb = min(self._climb[0], now.position[2]), max(self._climb[1], now.position[2])
+        self.history.odometry.add(now)
         if self.audit.open:
-            self.audit.history.odometry.append(time, *position, heading)
+            self.audit.history.odometry.add(now)
         if self.belief and self.slip.since is not None:
             motion = self.slip.distrusted(motion, self.belief)
         self._filter_in(motion)
         for measurement in self.intake.measurements(self.history):
             self._measure(measurement)
         if belief := self.belief:
-            self.history.add_estimate(time, belief.state[: belief.dimension + 1])
+            self.history.add_estimate(now.time, belief)
         return True
+
+    def advance(self, time: float) -> bool:
+        """Without odometry, advance to a range's stamp. Returns whether a new pose was due."""
+        time -= self.settings.range_delay
+        if last := self.intake.odometer.reported:
+            since = time + self.intake.clock.offset - last.time
+            if -LEAP_BACK < since < TICK:
+                return False
+        return self.add_odometry(time, self._pace.travel(self.belief), 0.0, 0.0)
 
     def job(self) -> Job | None:
         """The work that is due, if any. No more is handed out until its result is adopted."""
         if self._auditing or self._backlog is not None:
             return None
-        if self.audit.open and (job := self.audit.job(self.intake.ids)):
+        if self.audit.open and (job := self.audit.job(self.intake.ids, self.vehicle)):
             self._auditing = True
             return job
+        if len(self.history.odometry) < 3:
+            return None
         if not (task := self._schedule.due(self._phase(), self.history.full)):
             return None
         self._backlog = []
-        ids, history, belief = self.intake.ids, self.history, self.belief
         if task is Task.RELOCALIZE:
-            since = self.slip.since or self.health.lost_since
-            return Relocalize.of(
-                history, ids, self.settings, self.beacon_map(), belief, since, self.lost
-            )
-        return Solve.of(history, ids, self.settings, belief, self.audit.heights, task is Task.SOLVE)
+            return self._search()
+        history, identifies = self.history, self.settings.filter == "learned"
+        priors = [
+            p.freeing(SQUARED_HEIGHTS, self.audit.heights) for p in self._priors(history.prior_map)
+        ]
+        log = history.log(self.intake.ids, self.vehicle)
+        return Solve.of(log, priors, history, self.belief, identifies, task is Task.SOLVE)
 
     def adopt(self, outcome: Outcome) -> None:
         """Take the result of the job that is out."""
@@ -170,6 +246,8 @@ class Tracker:
                 outcome = "confirming the first fix; drive on"
         if isinstance(outcome, str):
             self.waiting_for = outcome
+            if ELSEWHERE in outcome and self.localized:  # a wrong hint, so the filter stands
+                self._hint = None
         else:
             self._restart(outcome, backlog)
         history, belief = self.history, self.belief
@@ -179,17 +257,64 @@ class Tracker:
         succeeded, knows_noise = not isinstance(outcome, str), bool(history.prior_map.noise)
         self._schedule.finished(succeeded, bool(belief), len(history.ranges), knows_noise)
 
+    def _priors(self, known: BeaconMap) -> list[Prior]:
+        """A robot that has once left the plane is not taken back to it."""
+        known = replace(known, dimension=3) if self.belief and self.belief.dimension == 3 else known
+        now = self.history.odometry.times[-1]
+        priors = Prior.rivals(self.intake.ids, known, self.settings, now, self.vehicle)
+        return [replace(prior, frozen=self.localize) for prior in priors]
+
+    def _search(self) -> Relocalize:
+        """From the ranges since the filter went wrong, if there is one."""
+        history, belief, known = self.history, self.belief, self.beacon_map()
+        since = self.slip.since or self.health.lost_since or -np.inf
+        log = history.log(self.intake.ids, self.vehicle, max(since, history.since_latest(2000)))
+        if belief is None:
+            priors = self._priors(known)
+            # With nothing to show the dimension yet, a bare tag takes all that its beacons can see.
+            surveyed = priors[-1].positions[:, priors[-1].firm.all(axis=0)]
+            solid = not self.has_odometry and surveyed.shape[1] > 3 and not is_flat(surveyed)
+            return Relocalize(
+                log, priors[-1:] if solid else priors, known.noise, None, self._carried_hint()
+            )
+        known = replace(known, calibration=belief.calibration(), own_calibration=True)
+        settings = replace(self.settings, motion="planar" if belief.dimension == 2 else "spatial")
+        (prior,) = Prior.rivals(
+            self.intake.ids, known, settings, log.odometry_times[-1], self.vehicle
+        )
+        prior.mean[GYRO_BIAS] = belief.parameters[GYRO_BIAS]
+        near = None if self.lost or self._hint else belief.position.copy()
+        return Relocalize(log, [prior], belief.noise, near, self._carried_hint())
+
+    def _carried_hint(self) -> Hint | None:
+        """The hint, moved on by the odometry since. It lapses as that comes to show the heading."""
+        if not self._hint:
+            return None
+        (hint, then), now = self._hint, self.intake.odometer.reckoned
+        self._hint = hint, (then := then or now)
+        step = then.increment_to(now, [0.0] * 3)
+        if step.distance > HINT_REACH:
+            self._hint = None
+        x, y, _ = rotate(step.displacement, *cos_sin(hint.yaw))
+        deviation = hint.deviation + step.distance * hint.yaw_deviation
+        return Hint(hint.x + x, hint.y + y, hint.yaw + step.turn, deviation, hint.yaw_deviation)
+
     def _measure(self, measurement: Measurement) -> None:
         reading, belief = measurement.reading, self.belief
         innovation = self._filter_in(measurement)
         mapped = belief is not None and belief.is_mapped(reading.beacon)
         self.health.add(reading, innovation, mapped)
         if innovation and mapped:
+            steady = self.slip.since is None
             self.slip.add(reading, innovation, self.health.lost_since)
+            if steady and self.slip.since is not None:
+                self.history.listen_afresh()
         if self.history.add_range(reading):
             disagrees = self.health.beacons[reading.beacon].disagrees
-            placed = belief is not None and belief.is_placed(reading.beacon)
-            self._schedule.count(reading.beacon, placed, unsettled=disagrees or not mapped)
+            placed = belief is not None and belief.predicts(reading)
+            self._schedule.count(
+                reading.beacon, placed, unsettled=disagrees or not (mapped and placed)
+            )
         if self.audit.open and self.audit.history.spans(reading.time):
             self.audit.history.add_range(reading)
 
@@ -200,21 +325,23 @@ class Tracker:
             return None
         if isinstance(event, Motion):
             self._filter.predict(event)
-        elif -event.back.duration < STALEST and self._filter.belief.is_placed(event.reading.beacon):
+        elif -event.back.duration < STALEST and self._filter.belief.predicts(event.reading):
             return self._filter.update(event)
         return None
 
     def _phase(self) -> Phase:
         if self.belief is None:
-            # A survey says nothing of the noise or the heights, so it takes a solve if one may run.
+            # A survey says nothing of the noise or the heights, so a robot that has to drive
+            # to find its heading waits for a solve.
             saved = self.history.prior_map
-            in_a_map = self.localize or (len(saved.beacons) >= 3 and saved.noise is not None)
+            at_once = saved.noise or self._hint or not self.has_odometry or len(self.lever_arms) > 1
+            in_a_map = self.localize or (len(saved.beacons) >= 3 and at_once)
             return Phase.SEARCHING if in_a_map else Phase.GATHERING
-        if self.lost:
+        if self.lost or self._hint:
             return Phase.LOST
         if self.slip.since is None:
             return Phase.TRACKING
-        lasting = self.intake.reckoned.time > self.slip.since + 2 * REVIEW
+        lasting = self.intake.odometer.reckoned.time > self.slip.since + 2 * REVIEW
         return Phase.SLIPPING_ON if lasting else Phase.SLIPPING
 
     def _let_go(self, strays: tuple[str, ...]) -> None:
@@ -228,18 +355,24 @@ class Tracker:
 
     def _restart(self, answer: Answer, backlog: list[Motion | Measurement]) -> None:
         before, belief, keyframes = self.belief, answer.belief, answer.keyframes
-        if before and answer.method == RELOCALIZED:
+        if answer.method == RELOCALIZED:
+            self._hint = None
+            if not self.has_odometry and not before:  # no trail would lead through the rest
+                self.history.forget_before(keyframes.times[0])
+        if before and answer.method == RELOCALIZED and len(before.state) == len(belief.state):
             belief, trail = before.relocated(belief), self.history.trail.trajectory()
-            keyframes = Trajectory.joined([trail[trail.times < keyframes.times[0]], keyframes])
+            earlier = trail[trail.times < keyframes.times[0]]
+            keyframes = Trajectory.joined([earlier, keyframes.within(3)])
             if self.lost:
                 self.audit.begin()  # its stretch may hold a kidnapping
             self._schedule.request_solve()
             self.slip = SlipDetector()
-        kind = Filter if self.settings.filter == "joint" else LiftedFilter
+        kind = LiftedFilter if self.settings.filter != "joint" and is_liftable(belief) else Filter
         self._filter = kind(belief)
         for event in backlog:
             self._filter_in(event)
-        if not before and not self.known.beacons and (correction := self.correction):
+        first = self.has_odometry and not before and not self.known.beacons
+        if first and (correction := self.correction):
             belief.move(correction.inverse())  # so that the first fix does not make the pose jump
             self._filter, keyframes = kind(belief), keyframes.moved(correction.inverse())
         self.history.trail.assign(keyframes)

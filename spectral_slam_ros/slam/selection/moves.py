@@ -99,11 +99,11 @@ def _explanation(fit: Fit, before: Array, after: Array) -> tuple[Problem, Prior]
     costs = [
         RANGE_LOSS.cost((r / noise.total) ** 2).sum() / 2 for r in (as_moved, as_blocked + excess)
     ]
-    if excess > limit and costs[0] > costs[1] - MARGIN:
+    if excess > limit and (costs[0] > costs[1] - MARGIN or estimate.prior.frozen):
         return blocking(fit, [after]), estimate.prior
     usual = np.median(abs(estimate.ranges.residual))
     fits = np.median(abs(as_moved)) < 1.5 * usual + noise.total / 4
-    if not fits or norm(present - former) < limit:
+    if not fits or norm(present - former) < limit or estimate.prior.frozen:
         return None
     moved = problem.moved | {beacon: float(problem.ranges.time[after[0]])}
     later = replace(problem.setting_aside(before, earlier, -2 * MARGIN), moved=moved)
@@ -127,4 +127,4 @@ def _residuals(fit: Fit, own: Array, place: Array) -> Array:
 def _seen_from(fit: Fit, own: Array) -> tuple[Array, Array]:
     estimate, ranges = fit.estimate, fit.estimate.problem.ranges[own]
     tags = estimate.tags(ranges, *estimate.problem.attach(ranges))
-    return tags, distances(estimate.parameters, ranges.beacon, ranges.range)
+    return tags, distances(estimate.parameters, ranges)

@@ -8,7 +8,7 @@ from spectral_slam_ros.geometry.vectors import principal_axes
 from spectral_slam_ros.slam.batch.gauss_newton import Fit
 from spectral_slam_ros.slam.batch.start import FEWEST_RANGES, TOO_STILL
 from spectral_slam_ros.slam.data.ranges import Ranges
-from spectral_slam_ros.slam.init.spectral import Initializer
+from spectral_slam_ros.slam.init.guess import Guesses
 from spectral_slam_ros.slam.models.losses import MOTION_LOSS_SCALE, OUTLIER
 from spectral_slam_ros.slam.models.odometry import WHEEL_SCALE
 from spectral_slam_ros.slam.models.prior import Prior
@@ -18,14 +18,14 @@ from spectral_slam_ros.slam.selection.reflection import STRAIGHT
 WORST_SCALE = 1.4
 
 
-def require_data(odometry: Trajectory, ranges: Ranges) -> None:
-    if odometry.travel[-1] == 0:
+def require_data(odometry: Trajectory, ranges: Ranges, prior: Prior) -> None:
+    if odometry.travel[-1] == 0 and prior.vehicle.has_odometry:
         raise NotObservable(TOO_STILL)
     if (np.bincount(ranges.beacon) >= FEWEST_RANGES).sum() < 2:
         raise NotObservable(f"it takes two beacons with {FEWEST_RANGES} ranges each; drive on")
 
 
-def require_room(odometry: Trajectory, initializer: Initializer, prior: Prior) -> None:
+def require_room(odometry: Trajectory, initializer: Guesses, prior: Prior) -> None:
     """Refuse at once a path that is too narrow for any range to tell one side from the other."""
     path = odometry.positions[:2]
     width, length = np.ptp(principal_axes(path)[1].T @ path, axis=1)
@@ -35,7 +35,7 @@ def require_room(odometry: Trajectory, initializer: Initializer, prior: Prior) -
         raise NotObservable(STRAIGHT)
 
 
-def explains_all(fit: Fit, initializer: Initializer) -> bool:
+def explains_all(fit: Fit, initializer: Guesses) -> bool:
     """Whether a fit is as good as the local regressions, so that no rival need be sought."""
     estimate, noise = fit.estimate, fit.noise
     errors = estimate.range_errors(noise)
@@ -51,7 +51,7 @@ def explains_all(fit: Fit, initializer: Initializer) -> bool:
     )
 
 
-def require_agreement(fit: Fit, initializer: Initializer) -> None:
+def require_agreement(fit: Fit, initializer: Guesses) -> None:
     """Refuse a fit that is far worse than the ranges are rough, or that needs absurd scales."""
     for scale in map(fit.estimate.parameters.scalar, (RANGE_SCALE, WHEEL_SCALE)):
         if not 1 / WORST_SCALE < scale < WORST_SCALE:

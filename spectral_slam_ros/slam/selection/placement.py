@@ -13,7 +13,7 @@ from spectral_slam_ros.slam.batch.gauss_newton import Fit, optimize
 from spectral_slam_ros.slam.batch.start import BeaconFixes
 from spectral_slam_ros.slam.models.losses import OUTLIER
 from spectral_slam_ros.slam.models.range import BEACONS
-from spectral_slam_ros.slam.selection.select import Proposal, fit_dispersion
+from spectral_slam_ros.slam.selection.select import ABOVE_OR_BELOW, Proposal, fit_dispersion
 
 MOST_REFIT_GAIN = 8.0  # at most, by what factor bending the path cuts the cost of a flipped beacon
 ONE_LINE = "heard along one line, so it could be on either side; make a turn within its reach"
@@ -37,9 +37,10 @@ def flips(fit: Fit) -> Iterator[Proposal]:
     open_to_doubt = estimate.problem.heard[beacons] & ~estimate.prior.known[beacons]
     for k in np.flatnonzero(open_to_doubt & (norm(rival - present) > OUTLIER * blur)).tolist():
         refit = partial(_refit, fit, beacons[k], rival[:, k])
-        yield Proposal(
-            refit, gains[k], max(gains[k], gains[k] / MOST_REFIT_GAIN), ONE_LINE, int(beacons[k])
-        )
+        shift = rival[:, k] - present[:, k]
+        doubt = ABOVE_OR_BELOW if norm(shift[:2]) < norm(shift) / 4 else ONE_LINE
+        most = max(gains[k], gains[k] / MOST_REFIT_GAIN)
+        yield Proposal(refit, gains[k], most, doubt, int(beacons[k]))
 
 
 def _refit(fit: Fit, beacon: int, place: Array) -> Fit:

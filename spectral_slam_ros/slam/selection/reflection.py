@@ -47,7 +47,8 @@ def reflection(fit: Fit) -> Iterator[Proposal]:
 
 
 def is_straight(estimate: Estimate) -> bool:
-    width, length = principal_axes(estimate.problem.odometry.positions[:2])[0]
+    path = estimate.problem.odometry if estimate.prior.vehicle.has_odometry else estimate.keyframes
+    width, length = principal_axes(path.positions[:2])[0]
     return bool(width < 0.2 * length)
 
 

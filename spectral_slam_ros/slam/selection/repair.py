@@ -28,7 +28,7 @@ def relocalized_stretches(fit: Fit) -> Trajectory | None:
         estimate.problem.ranges,
         estimate.keyframes,
     )
-    if len(ranges) < 10 * STRETCH:
+    if len(ranges) < 10 * STRETCH or not estimate.prior.vehicle.has_odometry:
         return None
     outliers = estimate.range_errors(fit.noise) > OUTLIER**2
     bad = np.convolve(outliers, np.ones(STRETCH) / STRETCH, "same") > 0.25 + 2 * outliers.mean()
@@ -46,4 +46,4 @@ def relocalized_stretches(fit: Fit) -> Trajectory | None:
         stretch = odometry.spanning(heard.time)
         with suppress(NotObservable):
             poses.append(relocalize(stretch, heard, mapped, fit.noise).pose(stretch.times[-1]))
-    return odometry.through(Trajectory.joined(poses))
+    return estimate.prior.motion.trajectory(odometry, Trajectory.joined(poses))

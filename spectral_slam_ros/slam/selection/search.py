@@ -10,11 +10,10 @@ from spectral_slam_ros.progress import Progress, quiet
 from spectral_slam_ros.slam.batch.gauss_newton import Fit, optimize
 from spectral_slam_ros.slam.batch.problem import Problem
 from spectral_slam_ros.slam.batch.start import start_from
-from spectral_slam_ros.slam.init.guess import Guess
-from spectral_slam_ros.slam.init.spectral import Initializer
+from spectral_slam_ros.slam.init.guess import Guess, Guesses
 from spectral_slam_ros.slam.models.evidence import MARGIN
 from spectral_slam_ros.slam.models.losses import robust_deviation
-from spectral_slam_ros.slam.models.noise import Noise
+from spectral_slam_ros.slam.models.noise import FINEST_NOISE, Noise
 from spectral_slam_ros.slam.models.prior import Prior
 from spectral_slam_ros.slam.selection.calibration import freed_terms
 from spectral_slam_ros.slam.selection.observability import explains_all
@@ -29,40 +28,50 @@ from spectral_slam_ros.slam.selection.select import (
 )
 
 TWO_MAPS = "two different maps fit the ranges equally well; drive on, with more turns"
-SINGULAR = "the ranges and the odometry leave the map undetermined; drive on, with more turns"
+SINGULAR = "the log leaves the map undetermined; drive on, with more turns"
 
 
 def search(
     guesses: Iterable[Guess],
     problem: Problem,
     prior: Prior,
-    initializer: Initializer,
+    initializer: Guesses,
     progress: Progress = quiet,
 ) -> tuple[Guess, Fit, list[Ambiguity]]:
     """The best guess and its fit. It stops at one that explains all, or that two guesses reach."""
     best: tuple[Guess, Fit] | None = None
     ambiguities: list[Ambiguity] = []
-    failure = NotObservable(SINGULAR)
-    for guess in guesses:
+    for guess in _until_refused(guesses, failures := [NotObservable(SINGULAR)]):
         progress(f"refining from {guess.method}")
         try:
             fit = converge(guess, problem, prior, guess.noise or initializer.first_noise)
             fit = select(fit, [repairs])[0]
         except NotObservable as error:
-            failure = error
+            failures.append(error)
             continue
         except np.linalg.LinAlgError:
             continue
         confirmed = best is not None and differences(fit, best[1])[0] < 0.7
         if best is None or (gain := log_bayes_factor(fit, best[1])) > MARGIN:
             best, ambiguities = (guess, fit), []
+        elif gain > 0 and not prior.vehicle.has_odometry and not best[0].noise:
+            # Such a tie only widens the covariance, so the better of the two had best be its centre.
+            ambiguities += left_open(TWO_MAPS, None, best[1], fit, -gain)
+            best = guess, fit
         else:
             ambiguities += left_open(TWO_MAPS, None, fit, best[1], gain)
         if confirmed or explains_all(best[1], initializer):
             break
     if best is None:
-        raise failure
+        raise failures[-1]
     return *best, ambiguities
+
+
+def _until_refused(guesses: Iterable[Guess], failures: list[NotObservable]) -> Iterator[Guess]:
+    try:
+        yield from guesses
+    except NotObservable as error:
+        failures.append(error)
 
 
 def converge(guess: Guess, problem: Problem, prior: Prior, noise: Noise) -> Fit:
@@ -70,7 +79,9 @@ def converge(guess: Guess, problem: Problem, prior: Prior, noise: Noise) -> Fit:
     start = start_from(guess, problem, prior, noise)
     coarse = guess.noise is None  # an earlier solve is near enough for the narrow loss
     if coarse:
-        level = max(noise.total, robust_deviation(start.ranges.residual))
+        # A path that was multilaterated misses the ranges by their noise, however rough they are.
+        least = noise.total * (1 if prior.vehicle.has_odometry else FINEST_NOISE)
+        level = max(least, robust_deviation(start.ranges.residual))
         noise = replace(noise, range=level, multipath=0.0)
     return select(optimize(start, noise, coarse), [freed_terms])[0]
 

@@ -6,22 +6,29 @@ ambiguity.
 """
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from spectral_slam_ros.arrays import Array
+from spectral_slam_ros.arrays import Array, Numbers
 from spectral_slam_ros.errors import NotObservable
-from spectral_slam_ros.geometry.transform import Transform, align
+from spectral_slam_ros.geometry.transform import Transform, align, best_alignment
 from spectral_slam_ros.geometry.vectors import norm
 from spectral_slam_ros.memo import memoized
 from spectral_slam_ros.slam.batch.dispersion import dispersion
 from spectral_slam_ros.slam.batch.gauss_newton import Fit
+from spectral_slam_ros.slam.batch.linearization import Linearization
 from spectral_slam_ros.slam.models.evidence import MARGIN
 from spectral_slam_ros.slam.models.losses import OUTLIER
+from spectral_slam_ros.slam.models.noise import Noise
 from spectral_slam_ros.slam.models.range import BEACONS
 
 MOST_ADOPTIONS = 30
+# These doubts widen a covariance, and hold nothing back.
+EITHER_SIDE = "the beacons lie too near one plane to show how the tag moves across it"
+ABOVE_OR_BELOW = "heard from one level, so it could be above it or below"
+SOFT_MODE = "other maps fit equally well"
+WIDENING = EITHER_SIDE, ABOVE_OR_BELOW, SOFT_MODE
 
 
 @dataclass(frozen=True)
@@ -40,10 +47,11 @@ class Ambiguity:
     doubt: str
     beacon: int | None
     by_prior: bool = False  # whether a prior or an earlier solve decides what the data cannot
+    apart: Numbers = 0.0  # metres between the two fits: at each beacon, then along the path
 
     @property
     def refuses(self) -> bool:
-        return self.beacon is None and not self.by_prior
+        return self.beacon is None and not self.by_prior and self.doubt not in WIDENING
 
 
 Proposer = Callable[[Fit], Iterable[Proposal]]
@@ -68,9 +76,19 @@ def select(fit: Fit, proposers: Sequence[Proposer]) -> tuple[Fit, list[Ambiguity
 
 def log_bayes_factor(rival: Fit, incumbent: Fit) -> float:
     """Averaged over both fits' noise levels, as a wrong fit inflates its own to suit itself."""
+    priors = rival.estimate.prior, incumbent.estimate.prior
+    alike = priors[0].vehicle.has_odometry and priors[0].dimension == priors[1].dimension
+    log_evidence = Fit.log_evidence if alike else _whole_log_evidence
     noises = rival.noise, incumbent.noise
-    gain = sum(rival.log_evidence(noise) - incumbent.log_evidence(noise) for noise in noises) / 2
+    gain = sum(log_evidence(rival, noise) - log_evidence(incumbent, noise) for noise in noises) / 2
     return gain / fit_dispersion(rival if gain > 0 else incumbent)
+
+
+def _whole_log_evidence(fit: Fit, ranging: Noise) -> float:
+    """At a given range noise, for fits that share no motion noise: the states' Occam factor counts."""
+    noise = replace(fit.noise, range=ranging.range, multipath=ranging.multipath)
+    linear = fit.linear if ranging is fit.noise else Linearization(fit.estimate, noise)
+    return Fit(fit.estimate, noise, linear).log_evidence(noise) + linear.log_occam_of_states
 
 
 @memoized
@@ -83,6 +101,8 @@ def differences(one: Fit, other: Fit) -> tuple[float, Array]:
     path, other_path = one.estimate.keyframes.positions, other.estimate.keyframes.positions
     anchored = one.estimate.anchors.shape[1] >= 2
     onto = Transform.identity(len(path)) if anchored else align(path, other_path)
+    if not one.estimate.prior.vehicle.has_odometry:  # neither the mirror nor the tilt counts
+        onto = best_alignment(path, other_path, upright=False)
     beacons = norm(onto(one.estimate.parameters[BEACONS]) - other.estimate.parameters[BEACONS])
     beacons *= one.estimate.problem.heard & other.estimate.problem.heard
     unit = max(one.noise.total, other.noise.total)
@@ -97,6 +117,12 @@ def left_open(
     if max(gain, gain - from_prior) < -MARGIN:
         return []
     (path, beacons), by_prior = differences(rival, incumbent), gain < -MARGIN
+    if doubt in WIDENING:
+        return [Ambiguity(doubt, beacon)]
+    if beacon is None and not incumbent.estimate.prior.vehicle.has_odometry:
+        # A bare tag's map has soft modes, and two fits may just have stopped apart along one.
+        unit = max(rival.noise.total, incumbent.noise.total)
+        return [Ambiguity(SOFT_MODE, None, apart=np.append(beacons, path) * unit)]
     if path > OUTLIER and beacon is None:
         return [Ambiguity(doubt, None, by_prior)]
     apart = np.flatnonzero(beacons > 2 * OUTLIER).tolist()

@@ -18,7 +18,8 @@ from spectral_slam_ros.slam.models.range import BEACONS
 from spectral_slam_ros.slam.selection.calibration import candidates_of
 from spectral_slam_ros.slam.selection.placement import ONE_LINE, beacon_fixes
 from spectral_slam_ros.slam.selection.reflection import STRAIGHT, is_anchored, is_straight
-from spectral_slam_ros.slam.selection.select import Ambiguity
+from spectral_slam_ros.slam.selection.select import ABOVE_OR_BELOW, EITHER_SIDE, WIDENING, Ambiguity
+from spectral_slam_ros.slam.selection.side import shows_mirror, shows_side
 
 FEW_RANGES = "it has too few ranges; drive nearer to it"
 VAGUE = "its position is too uncertain; drive further around it"
@@ -30,9 +31,17 @@ def vetted_belief(fit: Fit, ambiguities: list[Ambiguity], whole: Problem) -> Bel
     for ambiguity in ambiguities:
         if ambiguity.refuses:
             raise NotObservable(ambiguity.doubt)
+    sides = [tie.beacon for tie in ambiguities if tie.doubt in (EITHER_SIDE, ABOVE_OR_BELOW)]
+    rivals = [tie.apart for tie in ambiguities if np.ndim(tie.apart)]
+    soft = np.max([np.zeros(len(whole.placed) + 1), *rivals], axis=0) ** 2 / 9
+    ambiguities = [tie for tie in ambiguities if tie.doubt not in WIDENING]
     mirror_known = all(tie.beacon is not None for tie in ambiguities)
     ambiguities = [tie for tie in ambiguities if not tie.by_prior]
     estimate, prior, ids = fit.estimate, fit.estimate.prior, fit.estimate.parameters.ids
+    side_known = not sides
+    if not prior.vehicle.has_odometry:
+        mirror_known = shows_mirror(estimate) and prior.mirror_known
+        side_known &= prior.dimension == 2 or shows_side(estimate)
     candidates = candidates_of(fit)
     likely, averaged = covariances(candidates.linear, [candidates.likely(), candidates.averaged()])
     belief = Belief(
@@ -44,9 +53,15 @@ def vetted_belief(fit: Fit, ambiguities: list[Ambiguity], whole: Problem) -> Bel
         placed=estimate.problem.heard | prior.known,
         centre=estimate.keyframes.positions.mean(axis=1),
         mirror_known=mirror_known,
+        side_known=side_known,
         moved={ids[beacon]: time for beacon, time in estimate.problem.moved.items()},
     )
-    belief.consider(averaged, _nlos_deviations(fit, whole) ** 2)
+    belief.consider(averaged, _nlos_deviations(fit, whole) ** 2 + soft[:-1])
+    belief.pose_consider += np.diag([soft[-1], soft[-1], 0])
+    if prior.dimension == 3:  # a beacon's mirror image is twice its height away
+        open_ = np.flatnonzero(~prior.firm[2]) if None in sides else np.array(sides, int)
+        heights = estimate.parameters[BEACONS][2, open_] - belief.centre[2]
+        belief.beacon_consider[open_, 2, 2] += 2 * heights**2
     doubts = _doubts(fit, ambiguities, belief.beacon_deviations())
     if len(ids) - len(doubts) < 2 and not is_anchored(estimate):
         reasons = list(doubts.values())
