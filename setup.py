@@ -24,6 +24,7 @@ setup(
     install_requires=[
         "matplotlib>=3.5",
         "numpy>=1.21",
+        "pandas>=1.3",
         "Pillow>=9",
         "PyYAML>=5.4",
         "rosbags>=0.11.9",

@@ -1,6 +1,7 @@
 """Simulated trouble: how often the answer is confidently wrong, refused, or inside its region"""
 
 from argparse import Namespace
+from collections.abc import Mapping
 from contextlib import suppress
 from multiprocessing import Pool
 from typing import NamedTuple
@@ -8,9 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from benchmarks.common import header, row
-from spectral_slam_ros import NotObservable, World, position_error, simulate, solve, track
+from spectral_slam_ros import NotObservable, World, simulate, solve, track
+from spectral_slam_ros.sim.flights import Flight, fly
 from spectral_slam_ros.sim.worlds import TROUBLES
-from spectral_slam_ros.slam.data.scoring import beacon_errors, pose_errors
+from spectral_slam_ros.slam.data.scoring import beacon_errors, compare_solution, pose_errors
 
 
 class Outcome(NamedTuple):
@@ -26,7 +28,7 @@ class Outcome(NamedTuple):
     live_error: float = np.nan
 
 
-def run(options: Namespace) -> None:
+def run(options: Namespace, worlds: Mapping[str, World | Flight] = TROUBLES) -> None:
     header(
         "Trouble", "Maps confidently wrong", "Refused, or a fifth held back", "Beacons covered",
         "`solve`, m", "Live runs confidently wrong", "Poses given", "Poses covered",
@@ -35,7 +37,7 @@ def run(options: Namespace) -> None:
     seeds = range(options.first_seed, options.first_seed + max(options.seeds // 4, 1))
     everything: list[Outcome] = []
     with Pool() as pool:
-        for name, world in TROUBLES.items():
+        for name, world in worlds.items():
             if options.only in name:
                 outcomes = pool.starmap(measure, [(world, seed) for seed in seeds], 1)
                 everything += outcomes
@@ -48,8 +50,9 @@ def cells(outcomes: list[Outcome]) -> list[str]:
     return [f"{v:.3f}" if "error" in name else f"{v:.0%}" for name, v in means._asdict().items()]
 
 
-def measure(world: World, seed: int) -> Outcome:
-    (log, truth), outcome = simulate(world, seed), Outcome()
+def measure(world: World | Flight, seed: int) -> Outcome:
+    log, truth = fly(world, seed) if isinstance(world, Flight) else simulate(world, seed)
+    outcome = Outcome()
     with suppress(NotObservable):
         found = solve(log)
         errors = beacon_errors(found, truth)
@@ -57,14 +60,14 @@ def measure(world: World, seed: int) -> Outcome:
             wrong_map=errors.confidently_wrong.any(),
             unsolved=len(found.beacons) <= 0.8 * len(log.ids),
             beacons_covered=errors.covered,
-            solve_error=position_error(found.times, found.poses, truth),
+            solve_error=compare_solution(found, truth)[1],
         )
     with suppress(NotObservable):
         found = track(log)
         errors = pose_errors(found, truth)
         outcome = outcome._replace(
-            wrong_live=errors.confidently_wrong.sum() > world.odometry_rate,
-            tracked=len(found.times) / len(log.odometry),
+            wrong_live=errors.confidently_wrong.mean() * np.ptp(found.times) > 1,
+            tracked=np.ptp(found.times) / np.ptp(log.stamps),
             poses_covered=errors.covered,
             live_error=np.median(errors.lengths),
         )

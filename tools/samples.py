@@ -8,6 +8,7 @@ from scipy.io import savemat
 
 from spectral_slam_ros.arrays import Array
 from spectral_slam_ros.geometry.planar import heading, points, rows
+from spectral_slam_ros.geometry.rotations import quaternion
 from spectral_slam_ros.geometry.vectors import wrap
 from spectral_slam_ros.slam.data.log import RangeLog, Truth
 
@@ -20,12 +21,23 @@ def write_table(path: Path, header: str, *columns: object) -> None:
 def write_csv_log(folder: Path, log: RangeLog, truth: Truth | None = None) -> Path:
     folder.mkdir(exist_ok=True)
     ids = np.array(log.ids)[log.beacons]
-    write_table(folder / "ranges.csv", "time,beacon,range", log.range_times, ids, log.ranges)
-    write_table(folder / "odometry.csv", "time,x,y,yaw", log.odometry_times, *log.odometry.T)
+    tags = [] if log.tags is None else [np.array(log.tag_ids)[log.tags]]
+    header = "time,beacon,range" + ",tag" * len(tags)
+    write_table(folder / "ranges.csv", header, log.range_times, ids, log.ranges, *tags)
+    if log.off_plane is not None:
+        (x, y, yaw), (z, roll, pitch) = log.odometry.T, log.off_plane.T
+        columns = log.odometry_times, x, y, z, *quaternion(roll, pitch, yaw)
+        write_table(folder / "odometry.csv", "time,x,y,z,qx,qy,qz,qw", *columns)
+    elif len(log.odometry):
+        write_table(folder / "odometry.csv", "time,x,y,yaw", log.odometry_times, *log.odometry.T)
+    if log.lever_arms:
+        arms = np.array([*log.lever_arms.values()])
+        write_table(folder / "tags.csv", "tag,x,y,z", log.lever_arms, *arms.T)
     if truth:
-        places = np.array(list(truth.beacons.values()))
-        write_table(folder / "truth_path.csv", "time,x,y", truth.times, *truth.path.T)
-        write_table(folder / "truth_beacons.csv", "beacon,x,y", truth.beacons, *places.T)
+        axes = ",x,y,z"[: 2 * len(truth.positions)]
+        places = np.array([truth.beacon(name, len(truth.positions)) for name in truth.beacons])
+        write_table(folder / "truth_path.csv", "time" + axes, truth.times, *truth.positions)
+        write_table(folder / "truth_beacons.csv", "beacon" + axes, truth.beacons, *places.T)
     return folder
 
 

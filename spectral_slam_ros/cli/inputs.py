@@ -15,28 +15,29 @@ if TYPE_CHECKING:
     from spectral_slam_ros.psr.robot import Robot
     from spectral_slam_ros.slam.data.log import RangeLog, Truth
 
+FOR_ANY_LOG = "tag", "odometry"
+FOR_TABLES = "time_field", "id_field", "range_field", "tag_field", "range_unit"
+
 
 def add_log(parser: ArgumentParser) -> None:
-    kinds = "a rosbag, a folder with ranges.csv, a .pyfg or Plaza .mat file, plaza1 or plaza2"
+    kinds = "a rosbag, a table or folder of tables, a .pyfg or Plaza .mat file, plaza1 or plaza2"
     parser.add_argument("log", metavar="LOG", help=kinds)
     add_params(parser)
     parser.add_argument(
         "--driver", metavar="NAME", help="a preset from config/drivers, such as marvelmind"
     )
-    add_settings(parser, "reading a bag", SourceSettings)
+    add_settings(parser, "reading a bag or a table", SourceSettings)
 
 
 def log_from(options: Namespace) -> "tuple[RangeLog, Truth]":
-    from spectral_slam_ros.formats.logs import is_bag, read_log, read_truth
+    from spectral_slam_ros.formats.logs import is_bag, is_tabular, read_log, read_truth
 
-    log = read_log(options.log, settings_from(options, SourceSettings))
+    settings, path = settings_from(options, SourceSettings), Path(options.log).expanduser()
     for entry in fields(SourceSettings):
-        if entry.name in options and not is_bag(Path(options.log).expanduser()):
-            raise InputError(
-                f"{option_of(entry)} is for bags, and {options.log} is none; "
-                "a table gives its units in its header, as in `range (mm)`"
-            )
-    return log, read_truth(options.log)
+        applies = entry.name in FOR_ANY_LOG or (entry.name in FOR_TABLES and is_tabular(path))
+        if entry.name in options and not (applies or is_bag(path)):
+            raise InputError(f"{option_of(entry)} is for bags, and {options.log} is none")
+    return read_log(options.log, settings), read_truth(options.log, settings)
 
 
 def add_experience(parser: ArgumentParser) -> None:

@@ -5,8 +5,11 @@ from pathlib import Path
 from statistics import median_low
 from typing import Any
 
+import numpy as np
+
 from spectral_slam_ros.formats.results import summarize, write_results
 from spectral_slam_ros.plots.report import report
+from spectral_slam_ros.slam.data.beacon_map import SIDE_OPEN
 from spectral_slam_ros.slam.data.log import RangeLog, Truth
 from spectral_slam_ros.slam.data.settings import SlamSettings
 from spectral_slam_ros.slam.data.solution import Solution
@@ -21,14 +24,17 @@ def finish(
     truth: Truth,
     seconds: float,
     settings: SlamSettings,
-    **extra: Any,
+    inputs: list[str],
 ) -> None:
-    summary = summarize(solution, log, truth, seconds) | extra
-    write_results(folder, solution, summary, report(solution, log, truth))
+    summary = summarize(solution, log, truth, seconds)
+    read = [Path(name).expanduser() for name in inputs]
+    kept = write_results(folder, solution, summary, report(solution, log, truth), read)
     print(
         f"{len(solution.beacons)} beacons and {len(solution.times)} poses in {seconds:.2f} s, "
         f"written to {folder}"
     )
+    for copy in kept:
+        print(f"the file that was there is kept as {copy}")
     print(*_remarks(solution, log, summary, settings), sep="\n")
 
 
@@ -43,6 +49,12 @@ def _remarks(
         )
     else:
         yield "found no odometry (odometry.csv, or a bag's topic), so only the ranges were used"
+    if beacon_map.dimension == 3:
+        yield f"it moves in three dimensions, over {np.ptp(solution.positions[:, 2]):.2f} m of z"
+    if not beacon_map.side_known:
+        yield SIDE_OPEN[beacon_map.dimension]
+    for name, tag in beacon_map.tags.items():
+        yield f"tag {name} is at {tag.x:.2f}, {tag.y:.2f}, {tag.z:.2f} m on the body"
     if abs(calibration.range_delay) >= 0.01:
         yield f"the ranges are stamped {calibration.range_delay:.2f} s late"
     if beacon_map.metre_deviation >= 0.005:

@@ -33,4 +33,12 @@ def run(options: Namespace) -> None:
         log, truth = log_from(options)
         started = perf_counter()
         solution = solve(log, settings, survey, not options.no_refine, stage)
-    finish(options.output, solution, log, truth, perf_counter() - started, settings)
+    finish(
+        options.output,
+        solution,
+        log,
+        truth,
+        perf_counter() - started,
+        settings,
+        [str(beacons_file)],
+    )

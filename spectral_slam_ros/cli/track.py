@@ -35,7 +35,8 @@ def run(options: Namespace) -> None:
     started = perf_counter()
     with ProgressBar("tracking", total=len(log.stamps), unit=" poses") as bar:
         solution = track(log, settings, known, files.localize, bar.update)
-    finish(options.output, solution, log, truth, perf_counter() - started, settings)
+    inputs = [files.map_file_name, files.beacons_file]
+    finish(options.output, solution, log, truth, perf_counter() - started, settings, inputs)
 
 
 def _map_settings(options: Namespace) -> MapSettings:

@@ -4,17 +4,26 @@ import os
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
+from itertools import chain
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from rosbags import rosbag1, rosbag2
 from rosbags.interfaces import Connection, MessageDefinitionFormat
 from rosbags.interfaces.typing import Typesdict
 from rosbags.serde import SerdeError
-from rosbags.typesys import Stores, get_types_from_idl, get_types_from_msg, get_typestore
+from rosbags.typesys import (
+    Stores,
+    TypesysError,
+    get_types_from_idl,
+    get_types_from_msg,
+    get_typestore,
+)
 
 from spectral_slam_ros.errors import InputError
+from spectral_slam_ros.formats.bag_recovery import recovered, storage_files
 from spectral_slam_ros.settings import Settings
 
 RANGE = "sensor_msgs/msg/Range"
@@ -27,9 +36,17 @@ class Bag:
     That is why this is not rosbags' AnyReader, which refuses a bag for any topic in it.
     """
 
-    def __init__(self, reader: rosbag1.Reader | rosbag2.Reader) -> None:
-        self._reader, self._store = reader, get_typestore(Stores.EMPTY)
-        self.topics = {c.topic: c.msgtype for c in reader.connections if c.msgcount}
+    def __init__(self, readers: Sequence[Any]) -> None:
+        """Several readers are the files of one recording."""
+        self._readers, self._store = readers, get_typestore(Stores.EMPTY)
+        self._connections = [c for reader in readers for c in reader.connections if c.msgcount]
+        self.topics = {c.topic: c.msgtype for c in self._connections}
+
+    def definitions(self, kind: str) -> Typesdict:
+        """Those that the bag embeds for a type, if they can be parsed."""
+        with suppress(TypesysError):
+            return _embedded(next(c for c in self._connections if c.msgtype == kind))
+        return {}
 
     def topic(self, kinds: Collection[str], settings: Settings, name: str) -> str | None:
         """The topic that a setting names or, if that is left at its default, the only one."""
@@ -49,10 +66,14 @@ class Bag:
         self, topics: Collection[str | None], dropped: Counter[str], packages: Sequence[str] = ()
     ) -> Iterator[tuple[str, float, Any]]:
         """Topic, time of arrival and message. `packages` hold definitions that the bag lacks."""
-        chosen = [c for c in self._reader.connections if c.topic in topics and c.msgcount]
+        chosen = [c for c in self._connections if c.topic in topics]
         self._learn_types(chosen, packages)
         count, listed = 0, sum(connection.msgcount for connection in chosen)
-        for connection, received, data in self._reader.messages(chosen) if chosen else ():
+        parts = (
+            (r, [c for c in r.connections if c.topic in topics and c.msgcount])
+            for r in self._readers
+        )
+        for connection, received, data in chain(*(r.messages(own) for r, own in parts if own)):
             count += 1
             try:
                 yield connection.topic, received / 1e9, self._decode(data, connection.msgtype)
@@ -62,7 +83,7 @@ class Bag:
             raise InputError(f"the bag is truncated: it holds {count} of its {listed} messages")
 
     def _decode(self, data: bytes, kind: str) -> Any:
-        if isinstance(self._reader, rosbag1.Reader):
+        if isinstance(self._readers[0], rosbag1.Reader):
             return self._store.deserialize_ros1(data, kind)
         try:
             return self._store.deserialize_cdr(data, kind)
@@ -87,8 +108,12 @@ class Bag:
 def opened(path: Path) -> Iterator[Bag]:
     version = rosbag1 if path.is_file() and path.suffix == ".bag" else rosbag2
     try:
-        with version.Reader(path) as reader:
-            yield Bag(reader)
+        with TemporaryDirectory() as scratch, ExitStack() as stack:
+            files = [path]
+            if version is rosbag2 and not (path / "metadata.yaml").exists():
+                files = storage_files(path) if path.is_dir() else files
+                files = [recovered(file, Path(scratch)) for file in files]
+            yield Bag([stack.enter_context(version.Reader(file)) for file in files])
     except InputError:
         raise
     except Exception as error:  # each storage format has its own errors for damage

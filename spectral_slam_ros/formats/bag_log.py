@@ -1,6 +1,7 @@
 """A range log from a rosbag. Only the topics that are needed are decoded."""
 
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -8,8 +9,10 @@ import numpy as np
 from spectral_slam_ros.errors import InputError
 from spectral_slam_ros.formats.adapter import Adapter, Reading
 from spectral_slam_ros.formats.bag import Bag, full_name, opened
-from spectral_slam_ros.formats.messages import ODOMETRY, stamp_seconds
+from spectral_slam_ros.formats.frames import Frames
+from spectral_slam_ros.formats.messages import BASE_FRAME, ODOMETRY, TRANSFORMS, stamp_seconds
 from spectral_slam_ros.formats.source_settings import SourceSettings
+from spectral_slam_ros.formats.suggestions import suggestions
 from spectral_slam_ros.slam.data.log import RangeLog, Truth
 
 TRUE_POSE, TRUE_BEACONS = "/truth/pose", "/truth/survey"
@@ -21,22 +24,32 @@ def read_log(path: Path, settings: SourceSettings) -> RangeLog:
     poses: list[tuple[float, ...]] = []
     readings: list[Reading] = []
     early = []  # ranges that arrive before the odometry has shown which clock it is on
+    frames, base = Frames(), BASE_FRAME
     with opened(path) as bag:
-        odometry = bag.topic([ODOMETRY], settings, "odom_topic") if settings.odom_topic else None
+        wanted = settings.odom_topic and settings.odometry != "none"
+        odometry = bag.topic([ODOMETRY], settings, "odom_topic") if wanted else None
         ranges = _range_topics(bag, adapter)
-        messages = bag.messages({odometry, *ranges}, dropped, settings.message_paths)
+        static = [t for t, kind in bag.topics.items() if kind == TRANSFORMS and "tf_static" in t]
+        messages = bag.messages({odometry, *ranges, *static}, dropped, settings.message_paths)
         for topic, received, message in messages:
             if topic == odometry:
-                poses.append(adapter.odometry(message, received))
+                time, pose = adapter.odometry(message, received)
+                poses.append((time, *pose))
+                base = message.child_frame_id.lstrip("/") or base
+            elif topic in static:
+                frames.add(message, static=True)
             else:
                 early.append((message, topic, ranges[topic], received))
             while early and (poses or not odometry):
                 readings += adapter.readings(*early.pop())
     if adapter.tag_problem:
         raise InputError(adapter.tag_problem)
-    table = np.reshape(poses, (-1, 4))
-    times, ids, distances = zip(*readings, strict=True) if readings else ((), (), ())
-    return RangeLog.of(times, ids, distances, table[:, 0], table[:, 1:], dropped)
+    table = np.reshape(poses, (-1, 8))
+    times, ids, distances, tags = zip(*readings, strict=True) if readings else ((), (), (), ())
+    arms = {
+        tag: arm for tag in set(tags) if (arm := frames.lever_arm(base, settings.tag_frame, tag))
+    }
+    return RangeLog.of(times, ids, distances, table[:, 0], table[:, 1:], dropped, tags, arms)
 
 
 def read_truth(path: Path) -> Truth:
@@ -45,29 +58,34 @@ def read_truth(path: Path) -> Truth:
         TRUE_POSE: "geometry_msgs/msg/PoseStamped",
         TRUE_BEACONS: "visualization_msgs/msg/MarkerArray",
     }
-    poses, beacons = [], {}
+    poses, beacons, heights = [], {}, {}
     with opened(path) as bag:
         topics = [topic for topic, kind in kinds.items() if bag.topics.get(topic) == kind]
         for topic, _, message in bag.messages(topics, Counter()):
             if topic == TRUE_POSE:
                 at = message.pose.position
-                poses.append((stamp_seconds(message.header.stamp), at.x, at.y))
+                poses.append((stamp_seconds(message.header.stamp), at.x, at.y, at.z))
             else:
                 places = {marker.text: marker.pose.position for marker in message.markers}
                 beacons = {name: np.array([at.x, at.y]) for name, at in places.items()}
-    table = np.reshape(poses, (-1, 3))
-    return Truth.of(table[:, 0], table[:, 1:], beacons)
+                heights = {name: at.z for name, at in places.items() if at.z}
+    table = np.reshape(poses, (-1, 4))
+    more = {"z": table[:, 3]} if table[:, 3].any() else {}
+    return replace(Truth.of(table[:, 0], table[:, 1:3], beacons, **more), heights=heights)
 
 
 def _range_topics(bag: Bag, adapter: Adapter) -> dict[str, dict[str, str]]:
     typed = [topic for topic, kind in bag.topics.items() if adapter.has_type(kind)]
     topics = {t: named for t in typed if (named := adapter.match(full_name(t))) is not None}
+    if not topics and adapter.tag_problem:
+        raise InputError(adapter.tag_problem)
     if not topics and adapter.settings.range_topics == SourceSettings.range_topics:
         topics = {topic: {} for topic in typed}
     if not topics:
         found = ", ".join(f"{topic} ({kind})" for topic, kind in sorted(bag.topics.items())[:20])
+        advice = "; or ".join(suggestions(bag)) or "a driver, or the range settings"
         raise InputError(
             f"no {adapter.settings.range_type} on {', '.join(adapter.patterns)}; "
-            f"choose a driver or set the range settings. The bag has: {found or 'no messages'}"
+            f"try {advice}. The bag has: {found or 'no messages'}"
         )
     return topics

@@ -1,4 +1,4 @@
-"""A folder of tables: ranges.csv, and optionally odometry.csv and the truth."""
+"""A table of ranges alone, or a folder with ranges.csv and optionally other tables."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -7,31 +7,31 @@ import numpy as np
 
 from spectral_slam_ros.arrays import Array
 from spectral_slam_ros.errors import InputError
+from spectral_slam_ros.formats.range_table import LONGEST_GAP, read_ranges
+from spectral_slam_ros.formats.source_settings import SourceSettings
 from spectral_slam_ros.formats.survey import read_lever_arms, read_survey
 from spectral_slam_ros.formats.table import Table
-from spectral_slam_ros.geometry.planar import heading, points
+from spectral_slam_ros.geometry.planar import heading, points, rows
+from spectral_slam_ros.geometry.trajectory import accumulate
 from spectral_slam_ros.slam.data.log import RangeLog, Truth
 
-LONGEST_GAP = 15.0  # seconds; if rows are typically further apart, their times are not seconds
 SPATIAL = ["x", "y", "z", "qx", "qy", "qz", "qw"]
+SPEEDS = "speed", "v", "vx", "velocity", "linear", "linear_x"
+SIDEWAYS = "vy", "linear_y"
+TURN_RATES = "yaw_rate", "omega", "w", "wz", "turn_rate", "angular", "angular_z"
 
 
-def read_log(folder: Path) -> RangeLog:
-    files = _files(folder)
+def read_log(path: Path, settings: SourceSettings) -> RangeLog:
+    files = _files(path) if path.is_dir() else {"ranges.csv": path}
     if "ranges.csv" not in files:
-        raise InputError("this folder has neither ranges.csv nor a bag's metadata.yaml")
-    ranges = Table(files["ranges.csv"], ["time", "beacon", "range"])
-    log = RangeLog.of(
-        ranges.seconds("time", LONGEST_GAP),
-        ranges.text("beacon"),
-        ranges.measures("range"),
-        *(_odometry(files["odometry.csv"]) if "odometry.csv" in files else ()),
-        tags=ranges.text("tag") if "tag" in ranges.names else None,
-        lever_arms=read_lever_arms(files["tags.csv"]) if "tags.csv" in files else None,
-    )
+        raise InputError("this folder has neither ranges.csv nor a bag")
+    times, beacons, ranges, tags = read_ranges(files["ranges.csv"], settings)
+    stamps, poses = _odometry(files["odometry.csv"]) if "odometry.csv" in files else ((), ())
+    arms = read_lever_arms(files["tags.csv"]) if "tags.csv" in files else None
+    log = RangeLog.of(times, beacons, ranges, stamps, poses, tags=tags, lever_arms=arms)
     if log.off_plane is None:
         _check_yaw(log.odometry)
-    return log
+    return log.of_tags(settings.own_tags) if settings.tag else log
 
 
 def read_truth(folder: Path) -> Truth:
@@ -52,12 +52,33 @@ def _files(folder: Path) -> dict[str, Path]:
 
 
 def _odometry(path: Path) -> tuple[Array, Array]:
-    table = Table(path, ["time", "x", "y"])
-    spatial = set(SPATIAL) <= set(table.names)
-    if not spatial and "yaw" not in table.names:
-        raise InputError(f"{path}: no column is named yaw, and not all of {', '.join(SPATIAL[2:])}")
-    columns = [table.measures(name) for name in (SPATIAL if spatial else ["x", "y", "yaw"])]
-    return table.seconds("time", LONGEST_GAP), np.column_stack(columns)
+    table = Table(path, ["time"])
+    times = table.seconds("time", LONGEST_GAP)
+    for columns in (SPATIAL, ["x", "y", "yaw"]):
+        if set(columns) <= set(table.names):
+            return times, np.column_stack([table.measures(name) for name in columns])
+    speed, sideways, rate = (
+        next((table.measures(name) for name in names if name in table.names), None)
+        for names in (SPEEDS, SIDEWAYS, TURN_RATES)
+    )
+    if speed is None or rate is None:
+        raise InputError(
+            f"{path}: the columns are {', '.join(table.headings.values())}; odometry needs "
+            f"x, y and yaw, or {', '.join(SPATIAL)}, or speed and yaw_rate"
+        )
+    return _integrated(times, speed + (0j if sideways is None else 1j * sideways), rate)
+
+
+def _integrated(times: Array, velocity: Array, rate: Array) -> tuple[Array, Array]:
+    """Poses from the body's velocities, by the trapezoidal rule."""
+    finite = np.flatnonzero(np.isfinite(times + velocity + rate))
+    kept = finite[np.unique(times[finite], return_index=True)[1]]
+    steps, turns = (
+        np.diff(times[kept]) * (v[kept][1:] + v[kept][:-1]) / 2 for v in (velocity, rate)
+    )
+    yaw = accumulate(turns)
+    xy = np.append(0, np.cumsum(steps * heading(yaw[:-1] + turns / 2)))
+    return times[kept], rows(xy, yaw)[: len(kept)]
 
 
 def _check_yaw(poses: Array) -> None:

@@ -1,8 +1,13 @@
 """Reading and writing with one kind of error, and without half-written files."""
 
+import fcntl
 import os
+import shutil
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import partial
+from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -12,6 +17,7 @@ import yaml
 from spectral_slam_ros.errors import InputError
 
 MAX_TEXT_BYTES = 2_000_000_000
+SCRATCH = ".partial-"
 
 
 @contextmanager
@@ -37,6 +43,12 @@ def read_text(path: Path) -> str:
     return text
 
 
+def count_lines(path: Path) -> int:
+    """Without holding the file."""
+    with path.open("rb") as file:
+        return sum(block.count(b"\n") for block in iter(partial(file.read, 1 << 20), b""))
+
+
 class _Loader(yaml.BaseLoader):
     """Mappings, lists and text alone: `007` and `no` stay as they were typed."""
 
@@ -60,13 +72,42 @@ def staged(folder: Path) -> Iterator[Path]:
         if folder.is_file():
             raise InputError("this is a file, where a folder is needed")
         folder.mkdir(parents=True, exist_ok=True)
-        with TemporaryDirectory(prefix=".partial-", dir=folder) as scratch:
+        _clear_abandoned(folder)
+        with TemporaryDirectory(prefix=SCRATCH, dir=folder) as scratch, _locked(Path(scratch)):
             yield Path(scratch)
             for path in filter(Path.is_file, Path(scratch).rglob("*")):
                 with path.open("rb") as file:
                     os.fsync(file.fileno())
             for path in list(Path(scratch).iterdir()):
-                path.replace(folder / path.name)
+                if (target := folder / path.name).is_file():
+                    shutil.copymode(target, path)
+                path.replace(target)
+
+
+def keep(path: Path) -> Path:
+    """Copy a file to a free name beside it, before it is replaced."""
+    names = (path.with_name(f"{path.name}.bak{n or ''}") for n in count())
+    return Path(shutil.copy2(path, next(name for name in names if not name.exists())))
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    """A lock ends with its process, however that dies."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        yield
+    finally:
+        os.close(descriptor)
+
+
+def _clear_abandoned(folder: Path) -> None:
+    """An empty one may be about to be locked."""
+    for scratch in folder.glob(f"{SCRATCH}*"):
+        with suppress(OSError):
+            if any(scratch.iterdir()) or time.time() - scratch.stat().st_mtime > 60:
+                with _locked(scratch):
+                    shutil.rmtree(scratch)
 
 
 def write_bytes(path: Path, data: bytes) -> None:

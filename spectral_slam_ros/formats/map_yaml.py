@@ -9,12 +9,13 @@ import yaml
 
 from spectral_slam_ros.errors import InputError
 from spectral_slam_ros.formats.files import blaming, read_yaml, write_bytes
-from spectral_slam_ros.slam.data.beacon_map import Beacon, BeaconMap, Calibration
+from spectral_slam_ros.slam.data.beacon_map import Beacon, BeaconMap, Calibration, Tag
 from spectral_slam_ros.slam.data.log import MAX_BEACONS
 from spectral_slam_ros.slam.models.noise import Noise
 
 FORMAT = 1
 MIRROR = {True: "determined", False: "arbitrary"}
+Triple = tuple[float, float, float]
 
 
 def save_map(path: str | Path, beacon_map: BeaconMap) -> None:
@@ -30,9 +31,12 @@ def map_bytes(beacon_map: BeaconMap) -> bytes:
         "mirror": MIRROR[beacon_map.mirror_known],
         "metre_deviation": beacon_map.metre_deviation,
         "calibration": asdict(calibration) | {"scale_ratio": calibration.scale_ratio},
-        "noise": asdict(beacon_map.noise) if beacon_map.noise else {},
+        "noise": beacon_map.noise.learned() if beacon_map.noise else {},
         "held_back": dict(beacon_map.held_back),
         "moved": dict(beacon_map.moved),
+        **({"motion": "spatial"} if beacon_map.dimension == 3 else {}),
+        **({} if beacon_map.side_known else {"side": MIRROR[False]}),
+        **({"tags": {n: asdict(t) for n, t in beacon_map.tags.items()}} if beacon_map.tags else {}),
         "beacons": {
             name: _entry(beacon, calibration) for name, beacon in beacon_map.beacons.items()
         },
@@ -74,7 +78,7 @@ def _map(document: dict[str, Any]) -> BeaconMap:
     ):
         raise InputError("scales and noise levels must be positive")
     if levels and not levels.keys() >= set(required):
-        raise InputError("noise must give every level, or none")
+        raise InputError("noise must give the level of the range, or none at all")
     held_back, moved = (_mapping(document.get(key, {}), key) for key in ("held_back", "moved"))
     return BeaconMap(
         beacons={name: _beacon(name, entry) for name, entry in entries.items()},
@@ -84,7 +88,18 @@ def _map(document: dict[str, Any]) -> BeaconMap:
         moved={name: _number(time, "moved") for name, time in moved.items()},
         mirror_known=str(document.get("mirror")).lower() != MIRROR[False],
         metre_deviation=_number(document.get("metre_deviation", 0), "metre_deviation"),
+        tags={
+            name: _tag(name, tag)
+            for name, tag in _mapping(document.get("tags", {}), "tags").items()
+        },
+        dimension=3 if str(document.get("motion")).lower() == "spatial" else 2,
+        side_known=str(document.get("side")).lower() != MIRROR[False],
     )
+
+
+def _tag(name: str, entry: Any) -> Tag:
+    section = f"tag {name}"
+    return Tag(**{"x": 0.0, "y": 0.0} | _numbers({section: entry}, section, Tag))
 
 
 def _entry(beacon: Beacon, calibration: Calibration) -> dict[str, Any]:
@@ -98,6 +113,9 @@ def _entry(beacon: Beacon, calibration: Calibration) -> dict[str, Any]:
         if entries := getattr(beacon, key):
             xx, xy, yy = entries
             entry[key] = [[xx, xy], [xy, yy]]
+    if beacon.vertical_covariance:
+        (xz, yz, zz), (x, y) = beacon.vertical_covariance, entry["covariance"]
+        entry["covariance"] = [[*x, xz], [*y, yz], [xz, yz, zz]]
     return entry
 
 
@@ -110,19 +128,25 @@ def _beacon(name: str, entry: Any) -> Beacon:
     x, y = (_number(entry.get(axis), f"{where} {axis}") for axis in "xy")
     has_z = "z" in entry and str(entry.get("z_known")).lower() != "false"
     z = _number(entry["z"], f"{where} z") if has_z else None
-    covariance = _covariance(entry.get("covariance", [[0, 0], [0, 0]]), where)
-    local = _covariance(entry["local_covariance"], where) if "local_covariance" in entry else None
-    return Beacon(x, y, z, _number(entry.get("offset", 0), f"{where} offset"), covariance, local)
+    covariance, vertical = _covariance(entry.get("covariance", [[0, 0], [0, 0]]), where)
+    local = (
+        _covariance(entry["local_covariance"], where)[0] if "local_covariance" in entry else None
+    )
+    offset = _number(entry.get("offset", 0), f"{where} offset")
+    return Beacon(x, y, z, offset, covariance, local, vertical)
 
 
-def _covariance(matrix: Any, where: str) -> tuple[float, float, float]:
+def _covariance(matrix: Any, where: str) -> tuple[Triple, Triple | None]:
+    """xx, xy and yy; and xz, yz and zz if it has them."""
     try:
-        (xx, xy), (_, yy) = ([_number(value, "") for value in row] for row in matrix)
-        if min(xx, yy) < 0 or xy * xy > xx * yy * (1 + 1e-6):
+        rows = [[_number(value, "") for value in row] for row in matrix]
+        (xx, xy, *_), (_, yy, *_), *vertical = rows
+        square = len(rows) < 4 and all(len(row) == len(rows) for row in rows)
+        if not square or min(xx, yy, rows[-1][-1]) < 0 or xy * xy > xx * yy * (1 + 1e-6):
             raise ValueError
     except (TypeError, ValueError):
-        raise InputError(f"{where} covariance must be a 2 x 2 covariance matrix") from None
-    return xx, xy, yy
+        raise InputError(f"{where} covariance must be a 2 x 2 or 3 x 3 covariance matrix") from None
+    return (xx, xy, yy), (rows[2][0], rows[2][1], rows[2][2]) if vertical else None
 
 
 def _mapping(value: Any, what: str) -> dict[str, Any]:

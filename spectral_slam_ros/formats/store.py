@@ -11,12 +11,15 @@ from spectral_slam_ros.formats.files import blaming, write_bytes
 Loaded = TypeVar("Loaded")
 
 
+def ros_home() -> Path:
+    return Path(os.environ.get("ROS_HOME", "~/.ros")).expanduser()
+
+
 class Store:
     """Writes to the wanted name or, if that is taken, to a new one beside it."""
 
     def __init__(self, name: str, default: str) -> None:
-        home = Path(os.environ.get("ROS_HOME", "~/.ros"), default)
-        self._wanted = Path(name or home).expanduser().absolute()
+        self._wanted = Path(name or ros_home() / default).expanduser().absolute()
         self.exists = bool(name) and self._wanted.exists()
         self._own: Path | None = None
 

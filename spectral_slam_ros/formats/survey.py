@@ -23,7 +23,7 @@ def read_lever_arms(path: str | Path) -> LeverArms:
 
 
 def _points(path: str | Path, kind: str) -> dict[str, list[float]]:
-    table = Table(Path(path).expanduser(), [kind, "x", "y"])
+    table = Table(Path(path).expanduser(), [kind, "x", "y"], words=[kind])
     if len(table) > MAX_BEACONS:
         raise InputError(f"{path}: it lists {len(table)} {kind}s; the limit is {MAX_BEACONS}")
     for name in table.names:

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from spectral_slam_ros.arrays import Array, batches
+from spectral_slam_ros.arrays import batches
+from spectral_slam_ros.slam.data.solution import Solution
 
-ROW = b"%.9f %.9f %.9f 0 0 0 %.9f %.9f\n"
 
-
-def trajectory_bytes(times: Array, poses: Array) -> bytes:
-    x, y, yaw = poses.T
-    table = np.column_stack([times, x, y, np.sin(yaw / 2), np.cos(yaw / 2)])
-    parts = (table[part] for part in batches(len(table)))
-    return b"".join(ROW * len(rows) % tuple(rows.ravel().tolist()) for rows in parts)
+def trajectory_bytes(solution: Solution) -> bytes:
+    table = np.column_stack([solution.times, solution.positions, solution.orientations])
+    used = np.count_nonzero(table, axis=0) > 0  # in the plane, three columns are zero
+    row = b" ".join(b"%.9f" if column else b"0" for column in used) + b"\n"
+    parts = (table[part][:, used] for part in batches(len(table)))
+    return b"".join(row * len(rows) % tuple(rows.ravel().tolist()) for rows in parts)

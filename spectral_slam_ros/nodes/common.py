@@ -1,12 +1,13 @@
 """What every node does alike: parameters, timers, and subscriptions that follow the graph."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import fields
 from functools import cache
 from importlib import import_module
 from typing import Any, TypeVar
 
 from rcl_interfaces.msg import ParameterDescriptor
+from rclpy.callback_groups import CallbackGroup
 from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
 from rclpy.publisher import Publisher
@@ -29,6 +30,28 @@ def message_type(kind: str) -> Any:
 
 def make(kind: str) -> Any:
     return message_type(kind)()
+
+
+def taken(subscription: Any, most: int) -> Iterator[Any]:
+    for _ in range(most):
+        with subscription.handle:
+            found = subscription.handle.take_message(subscription.msg_type, subscription.raw)
+        if found is None:
+            return
+        yield found[0]
+
+
+class Unspun(CallbackGroup):
+    """For subscriptions that are only ever `taken` from, and so need not wake the node."""
+
+    def can_execute(self, entity: Any) -> bool:
+        return False
+
+    def beginning_execution(self, entity: Any) -> bool:
+        return False
+
+    def ending_execution(self, entity: Any) -> None:
+        pass
 
 
 class BaseNode(Node):
@@ -59,6 +82,13 @@ class BaseNode(Node):
         quality = QoSProfile(depth=depth, reliability=BEST_EFFORT if lossy else RELIABLE)
         self._inlets[topic] = self.create_subscription(message, topic, callback, quality)
 
+    def backlog(self, topic: str, most: int = 200) -> Iterator[Any]:
+        """The messages that wait on a topic that is listened to.
+
+        The executor would build a whole wait set for each, at several times the cost of taking it.
+        """
+        return taken(self._inlets[topic], most)
+
     def follow(
         self, topic: str, kinds: Sequence[str], callback: Callable[..., None], depth: int = DEEP
     ) -> None:
@@ -72,15 +102,15 @@ class BaseNode(Node):
         look()
         self.every(0.25, look)
 
-    def declare(self, group: type[Group]) -> Group:
-        """Declare a group of settings as read-only parameters, and return their values."""
+    def declare(self, group: type[Group], read_only: bool = True) -> Group:
+        """Declare a group of settings as parameters, and return their values."""
         for remark in misspellings(self._parameter_overrides, group):
             self.get_logger().warning(remark)
         values = {}
         for entry in fields(group):
             # Dynamic typing lets 2 stand for 2.0. The settings check the types themselves.
             descriptor = ParameterDescriptor(
-                description=describe(entry), read_only=True, dynamic_typing=True
+                description=describe(entry), read_only=read_only, dynamic_typing=True
             )
             default = list(entry.default) if is_list(entry) else entry.default  # type: ignore[arg-type]
             value = self.declare_parameter(entry.name, default, descriptor).value

@@ -56,7 +56,8 @@ class Diagnostics:
             KeyValue(key=k, value=f"{v:.4g}" if isinstance(v, float) else str(v))
             for k, v in status.values.items()
         ]
-        name = f"{self._node.get_name()}: {status.name}"
+        robot = self._node.get_namespace().strip("/")
+        name = f"{robot}/{self._node.get_name()}: {status.name}".lstrip("/")
         return DiagnosticStatus(
-            level=status.level, name=name, message=status.message, values=values
+            level=status.level, name=name, message=status.message, hardware_id=robot, values=values
         )

@@ -12,7 +12,7 @@ from std_msgs.msg import ColorRGBA
 from visualization_msgs.msg import Marker, MarkerArray
 
 from spectral_slam_ros.arrays import Array
-from spectral_slam_ros.formats.messages import set_header, set_planar
+from spectral_slam_ros.formats.messages import set_header, set_pose
 from spectral_slam_ros.geometry.trajectory import Trajectory
 
 MOST_POSES = 1200  # a longer Path takes too long to send
@@ -37,10 +37,10 @@ class PathDrawer:
         thin = path[np.linspace(0, count - 1, min(count, MOST_POSES)).round().astype(int)]
         message = PathMessage(poses=self._poses[: len(thin.times)])
         set_header(message.header, float(thin.times.max(initial=0)), self._frame)
-        columns = thin.times.tolist(), thin.xy.tolist(), thin.yaw.tolist()
-        for pose, time, xy, yaw in zip(message.poses, *columns, strict=True):
+        columns = thin.times.tolist(), thin.positions.T.tolist(), thin.yaw.tolist()
+        for pose, time, position, yaw in zip(message.poses, *columns, strict=True):
             set_header(pose.header, time, self._frame)
-            set_planar(pose.pose.position, pose.pose.orientation, xy, yaw)
+            set_pose(pose.pose.position, pose.pose.orientation, position, yaw)
         return message
 
 
@@ -58,8 +58,7 @@ def marker(
     red, green, blue = map(float, colour)
     drawn = Marker(ns=group, type=kind, color=ColorRGBA(r=red, g=green, b=blue, a=alpha))
     drawn.scale.x, drawn.scale.y, drawn.scale.z = map(float, size)
-    drawn.pose.position.z = float(z)
-    set_planar(drawn.pose.position, drawn.pose.orientation, xy, yaw)
+    set_pose(drawn.pose.position, drawn.pose.orientation, [xy.real, xy.imag, z], yaw)
     return drawn
 
 

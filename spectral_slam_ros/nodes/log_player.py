@@ -9,12 +9,14 @@ from sensor_msgs.msg import Range
 from tf2_msgs.msg import TFMessage
 
 from spectral_slam_ros.formats.logs import read_log, read_truth
-from spectral_slam_ros.formats.messages import log_messages, set_stamp
+from spectral_slam_ros.formats.messages import log_messages, range_topics, set_stamp
 from spectral_slam_ros.formats.source_settings import SourceSettings
-from spectral_slam_ros.nodes.common import BaseNode, make
+from spectral_slam_ros.nodes.common import LATCHED, BaseNode, make
 from spectral_slam_ros.nodes.slam_settings import PlayerSettings
 from spectral_slam_ros.nodes.spin import run
 from spectral_slam_ros.nodes.truth_display import TruthDisplay
+from spectral_slam_ros.sim.flights import FLIGHTS, fly
+from spectral_slam_ros.slam.data.log import RangeLog, Truth
 
 TICK = 0.005
 SETTLE = 1.5  # seconds for the other end to connect at the start, and to catch up at the end
@@ -24,15 +26,20 @@ class LogPlayer(BaseNode):
     def __init__(self) -> None:
         super().__init__("log_player")
         self._settings = settings = self.declare(PlayerSettings)
-        self._log = read_log(settings.log, self.declare(SourceSettings))
-        self._display = TruthDisplay(self, read_truth(settings.log))
+        source = self.declare(SourceSettings)
+        self._log, truth = _read(settings.log, source)
+        self._display = TruthDisplay(self, truth, either_mirror=not len(self._log.odometry))
         self._events = log_messages(self._log, make)
         self._next = next(self._events, None)
         self._first = float(min([self._log.range_times[0], *self._log.odometry_times[:1]]))
         self._began: float | None = None  # on the steady clock, as is the end
         self._ended: float | None = None
 
-        self._outlets = self.publishers_of({"odom": Odometry, "ranges": Range, "/tf": TFMessage})
+        # A publisher of odometry that never sent any would keep range_slam waiting for it.
+        kinds = {"odom": Odometry} if len(self._log.odometry) else {}
+        self._inputs = self.publishers_of(kinds | dict.fromkeys(range_topics(self._log), Range))
+        self._outlets = self._inputs | self.publishers_of({"/tf": TFMessage})
+        self._outlets["/tf_static"] = self.create_publisher(TFMessage, "/tf_static", LATCHED)
         self._sim_clock = (
             self.create_publisher(Clock, "/clock", 1) if settings.publish_clock else None
         )
@@ -65,9 +72,11 @@ class LogPlayer(BaseNode):
             )
 
     def _begin(self) -> None:
-        heard = all(self._outlets[topic].get_subscription_count() for topic in ("odom", "ranges"))
+        heard = all(outlet.get_subscription_count() for outlet in self._inputs.values())
         if self._settings.wait_for_listeners and not heard:
-            self.get_logger().info("waiting for subscribers to odom and ranges", once=True)
+            self.get_logger().info(
+                f"waiting for subscribers to {', '.join(self._inputs)}", once=True
+            )
             return
         self._began = time.monotonic() + SETTLE
         if not self._sim_clock:
@@ -78,6 +87,12 @@ class LogPlayer(BaseNode):
             self._first += shift
             self._events = log_messages(self._log, make)
             self._next = next(self._events)
+
+
+def _read(name: str, source: SourceSettings) -> tuple[RangeLog, Truth]:
+    if name in FLIGHTS:
+        return fly(FLIGHTS[name], seed=0)
+    return read_log(name, source), read_truth(name, source)
 
 
 def main() -> int:

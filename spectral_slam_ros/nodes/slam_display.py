@@ -14,6 +14,7 @@ from spectral_slam_ros.geometry.planar import points
 from spectral_slam_ros.nodes.common import LATCHED, BaseNode
 from spectral_slam_ros.nodes.drawing import PathDrawer
 from spectral_slam_ros.nodes.slam_markers import beacon_markers, range_circles
+from spectral_slam_ros.slam.data.ranges import Ranges
 from spectral_slam_ros.slam.models.range import BEACONS, distances
 from spectral_slam_ros.slam.online.tracker import Tracker
 
@@ -31,9 +32,12 @@ class SlamDisplay:
         self._path = node.create_publisher(PathMessage, "~/path", LATCHED)
         self._reckoned = node.create_publisher(PathMessage, "~/dead_reckoning", LATCHED)
         self._shown: dict[Publisher, object] = {}
-        turns = cycle([self._show_beacons, self._show_path, self._show_dead_reckoning])
-        node.every(0.4, lambda: next(turns)())
-        node.every(0.2, self._show_circles)
+        self._turns = cycle([self._show_beacons, self._show_path, self._show_dead_reckoning])
+
+    def refresh(self) -> None:
+        """Call it a few times a second."""
+        next(self._turns)()
+        self._show_circles()
 
     def _is_due(self, publisher: Publisher, state: object) -> bool:
         """Whether somebody listens, and has not been shown this state."""
@@ -45,18 +49,24 @@ class SlamDisplay:
     def _show_beacons(self) -> None:
         tracker = self._tracker
         # A large map is slow to draw, and hardly moves between solutions.
-        live = len(tracker.intake.index) <= 20 and tracker.intake.reported
+        live = len(tracker.intake.index) <= 20 and tracker.intake.odometer.reported
         if self._is_due(self._beacons, (tracker.intake, tracker.solutions, live)):
             self._beacons.publish(beacon_markers(self._frame, tracker.beacon_map()))
 
     def _show_path(self) -> None:
-        if self._is_due(self._path, (self._tracker.intake.reported, self._tracker.solutions)):
-            self._path.publish(self._draw_path(self._tracker.history.path()))
+        if self._is_due(
+            self._path, (self._tracker.intake.odometer.reported, self._tracker.solutions)
+        ):
+            history = self._tracker.history
+            path = history.path() if self._tracker.has_odometry else history.trail.trajectory()
+            self._path.publish(self._draw_path(path))
 
     def _show_dead_reckoning(self) -> None:
         """From where the estimated path begins, so that the gap between them is the drift."""
         tracker = self._tracker
-        if self._is_due(self._reckoned, (tracker.intake.reported, tracker.solutions)):
+        if tracker.has_odometry and self._is_due(
+            self._reckoned, (tracker.intake.odometer.reported, tracker.solutions)
+        ):
             odometry = tracker.history.odometry.trajectory()
             trail = tracker.history.trail.trajectory()
             if len(trail):
@@ -67,13 +77,17 @@ class SlamDisplay:
 
     def _show_circles(self) -> None:
         belief, intake = self._tracker.belief, self._tracker.intake
-        if not belief or not intake.reported or not self._is_due(self._circles, intake.reported):
+        now = intake.odometer.reported
+        if not belief or not now or not self._is_due(self._circles, now):
             return
-        latest = [(t, b, r) for b, (t, r) in intake.latest.items() if belief.is_mapped(b)]
-        latest.sort(reverse=True)
-        recent = [(b, r) for t, b, r in latest[:MOST_CIRCLES] if t > intake.reported.time - FRESH]
-        beacons = np.array([b for b, _ in recent], int)
-        ranges = np.array([r for _, r in recent])
-        centres = points(belief.parameters[BEACONS][:, beacons].T)
-        radii = distances(belief.parameters, beacons, ranges)
-        self._circles.publish(range_circles(self._frame, centres, radii))
+        fresh = {b: link for (b, _), link in intake.links.items() if link.time > now.time - FRESH}
+        latest = sorted(filter(belief.is_mapped, fresh), key=lambda beacon: -fresh[beacon].time)
+        beacons = np.array(latest[:MOST_CIRCLES], int)
+        ranges = Ranges(0.0, beacons, np.array([fresh[b].range for b in beacons]), 0.0)
+        centres, radii = (
+            belief.parameters[BEACONS][:, beacons],
+            distances(belief.parameters, ranges),
+        )
+        if belief.dimension == 3:  # where each sphere cuts the robot's level
+            radii = np.sqrt(np.maximum(radii**2 - (centres[2] - belief.z) ** 2, 0))
+        self._circles.publish(range_circles(self._frame, points(centres.T), radii, belief.z))

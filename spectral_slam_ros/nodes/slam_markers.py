@@ -25,10 +25,21 @@ def beacon_markers(frame: str, beacon_map: BeaconMap) -> MarkerArray:
     markers = []
     for name, beacon in beacon_map.beacons.items():
         length, width, angle = beacon.ellipse()
-        xy, z, region = beacon.xy, beacon.z or 0.0, np.maximum([length, width, 0], size / 100)
+        xy, z, region = (
+            beacon.xy,
+            beacon.z or 0.0,
+            np.maximum([length, width, 4 * beacon.vertical_deviation], size / 100),
+        )
         ball = marker("beacons", Marker.SPHERE, xy, (size,) * 3, ORANGE, 0.7, z=z)
         disc = marker(
-            "uncertainty", Marker.CYLINDER, xy, region.tolist(), YELLOW, 0.8, angle, z + size / 2
+            "uncertainty",
+            Marker.CYLINDER,
+            xy,
+            region.tolist(),
+            YELLOW,
+            0.8,
+            angle,
+            z + size / 2 * (not beacon.vertical_deviation),
         )
         label = marker(
             "labels", Marker.TEXT_VIEW_FACING, xy + 2j * size, (0, 0, 2 * size), WHITE, z=z
@@ -38,11 +49,11 @@ def beacon_markers(frame: str, beacon_map: BeaconMap) -> MarkerArray:
     return replacing(frame, markers)
 
 
-def range_circles(frame: str, centres: Array, radii: Array) -> MarkerArray:
+def range_circles(frame: str, centres: Array, radii: Array, z: float) -> MarkerArray:
     """A circle about each beacon at its latest range. They cross at the robot."""
     width, markers = symbol_size(centres) / 10, []
     for centre, radius in zip(centres, radii, strict=True):
-        circle = marker("ranges", Marker.LINE_STRIP, centre, (width, 0, 0), ORANGE, 0.45)
+        circle = marker("ranges", Marker.LINE_STRIP, centre, (width, 0, 0), ORANGE, 0.45, z=z)
         circle.points = [Point(x=xy.real, y=xy.imag) for xy in (radius * CIRCLE).tolist()]
         markers.append(circle)
     return replacing(frame, markers)

@@ -6,7 +6,7 @@ from dataclasses import asdict
 from spectral_slam_ros.nodes.diagnostics import ERROR, OK, WARN, Status, drops
 from spectral_slam_ros.nodes.slam_settings import RangeSlamSettings
 from spectral_slam_ros.nodes.sources import Sources
-from spectral_slam_ros.slam.data.beacon_map import BeaconMap
+from spectral_slam_ros.slam.data.beacon_map import SIDE_OPEN, BeaconMap
 from spectral_slam_ros.slam.online.tracker import Tracker
 
 UNHEARD_AFTER = 15.0  # seconds
@@ -25,16 +25,22 @@ def input_status(sources: Sources, tracker: Tracker, settings: RangeSlamSettings
     values = {
         "odometry": sources.odometry.count,
         "ranges": sources.ranges.count,
-        "odometry resets": tracker.intake.resets,
+        "odometry resets": tracker.intake.odometer.resets,
+        "clock steps": tracker.intake.clock.steps,
     }
     values |= drops(tracker.dropped)
-    return Status("inputs", level, "; ".join(problems) or "odometry and ranges arrive", values)
+    fine = (
+        "odometry and ranges arrive" if tracker.has_odometry else "ranges arrive, with no odometry"
+    )
+    return Status("inputs", level, "; ".join(problems) or fine, values)
 
 
 def tracker_statuses(tracker: Tracker) -> Iterator[Status]:
     belief, beacon_map = tracker.belief, tracker.beacon_map()
     if tracker.audit.verdict:
         yield Status("tracker", ERROR, f"wrong map: {tracker.audit.verdict}")
+    elif tracker.mixed_tags:
+        yield Status("tracker", ERROR, tracker.waiting_for)
     elif belief is None:
         yield Status("tracker", WARN, f"no fix yet: {tracker.waiting_for}")
     else:
@@ -42,6 +48,7 @@ def tracker_statuses(tracker: Tracker) -> Iterator[Status]:
         values: dict[str, object] = {
             "solutions": tracker.solutions,
             "beacons": len(beacon_map.beacons),
+            "motion": "spatial" if belief.dimension == 3 else "planar",
             "range noise": belief.noise.range,
             "multipath": belief.noise.multipath,
             "scale_ratio": calibration.scale_ratio,
@@ -61,20 +68,24 @@ def _tracking_state(tracker: Tracker, beacon_map: BeaconMap) -> tuple[bytes, str
         return WARN, "unconfirmed: the survey may be mirrored; drive on, with turns"
     if tracker.slip.since is not None:
         return WARN, "slipping: the ranges alone carry the position"
+    if not beacon_map.side_known:
+        return WARN, f"tracking, but {SIDE_OPEN[beacon_map.dimension]}"
+    if not beacon_map.mirror_known and not tracker.has_odometry:
+        return OK, "tracking; without a survey, the map may be mirrored"
     if not beacon_map.mirror_known:
         return WARN, "tracking, but the map may be mirrored; turn both ways"
     return OK, "tracking"
 
 
 def _beacon_status(tracker: Tracker, beacon_map: BeaconMap, name: str, index: int) -> Status:
-    health, odometry = tracker.health.beacons[index], tracker.intake.reported
+    health, odometry = tracker.health.beacons[index], tracker.intake.odometer.reported
     values: dict[str, object] = {
         "ranges": health.count,
         "residual": health.residual,
         "misfit share": health.misfit,
     }
     if beacon := beacon_map.beacons.get(name):
-        values |= {"x": beacon.x, "y": beacon.y, "deviation": beacon.deviation}
+        values |= {"x": beacon.x, "y": beacon.y, "z": beacon.z, "deviation": beacon.deviation}
     if not health.count or not odometry or odometry.time - health.last_heard > UNHEARD_AFTER:
         level, state = WARN, "silent: out of reach or dead"
     elif not beacon and name in tracker.strays:

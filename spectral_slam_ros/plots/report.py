@@ -14,7 +14,7 @@ from spectral_slam_ros.geometry.trajectory import Trajectory
 from spectral_slam_ros.plots.png import png
 from spectral_slam_ros.slam.data.log import RangeLog, Truth
 from spectral_slam_ros.slam.data.odometry import dead_reckoning
-from spectral_slam_ros.slam.data.scoring import compare
+from spectral_slam_ros.slam.data.scoring import compare_solution
 from spectral_slam_ros.slam.data.solution import Solution
 from spectral_slam_ros.slam.models.losses import robust_deviation
 
@@ -29,7 +29,12 @@ def report(solution: Solution, log: RangeLog, truth: Truth) -> bytes:
         warnings.filterwarnings("ignore", "Glyph")
         figure = Figure(figsize=(12, 6.2))
         _draw_map(figure.add_axes((0.06, 0.08, 0.5, 0.86)), solution, log, truth)
-        _draw_residuals(figure.add_axes((0.64, 0.08, 0.34, 0.86)), solution, log)
+        spatial = solution.map.dimension == 3
+        _draw_residuals(
+            figure.add_axes((0.64, 0.08, 0.34, 0.52 if spatial else 0.86)), solution, log
+        )
+        if spatial:
+            _draw_height(figure.add_axes((0.64, 0.7, 0.34, 0.24)), solution, truth)
         return png(figure)
 
 
@@ -37,18 +42,13 @@ def _draw_map(axes: Axes, solution: Solution, log: RangeLog, truth: Truth) -> No
     path = points(solution.poses)
     title = f"{len(solution.beacons)} beacons mapped"
     _line(axes, path, color=ESTIMATE, label="estimate", zorder=3)
-    if comparison := compare(solution.times, solution.poses, truth):
-        to_map = comparison[0].inverse()
+    if comparison := compare_solution(solution, truth):
+        to_map, size = comparison[0].inverse(), len(comparison[0].translation)
         title = f"{title}, position error {comparison[1]:.3g} m"
-        _line(
-            axes,
-            points(to_map(truth.path.T).T),
-            color=TRUTH,
-            label="truth",
-            linewidth=2.4,
-            alpha=0.5,
-        )
-        true_beacons = points(to_map(np.reshape(list(truth.beacons.values()), (-1, 2)).T).T)
+        true_path = points(to_map(truth.positions[:size]).T)
+        _line(axes, true_path, color=TRUTH, label="truth", linewidth=2.4, alpha=0.5)
+        places = np.reshape([truth.beacon(name, size) for name in truth.beacons], (-1, size))
+        true_beacons = points(to_map(places.T).T)
         _line(axes, true_beacons, color=TRUTH, marker="+", linestyle="", markersize=14)
     for name, beacon in solution.map.beacons.items():
         length, width, angle = beacon.ellipse()
@@ -75,6 +75,18 @@ def _draw_map(axes: Axes, solution: Solution, log: RangeLog, truth: Truth) -> No
     axes.set_aspect("equal", "datalim")
     axes.margins(0.1)
     axes.legend(loc="upper right")
+
+
+def _draw_height(axes: Axes, solution: Solution, truth: Truth) -> None:
+    times = solution.times - solution.times[0]
+    _line(axes, times + 1j * solution.positions[:, 2], color=ESTIMATE, zorder=3)
+    if truth.z is not None and (comparison := compare_solution(solution, truth)):
+        true_z = comparison[0].inverse()(truth.at(solution.times, 3))[2]
+        _line(axes, times + 1j * true_z, color=TRUTH, linewidth=2.4, alpha=0.5)
+    for beacon in solution.map.beacons.values():
+        axes.axhline(beacon.xyz[2], color=BEACON, linewidth=0.5, linestyle=":")
+    side = "" if solution.map.side_known else ", side arbitrary"
+    axes.set(title=f"Height, among the beacons'{side}", ylabel="z (m)")
 
 
 def _draw_residuals(axes: Axes, solution: Solution, log: RangeLog) -> None:

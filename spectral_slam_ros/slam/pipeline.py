@@ -28,7 +28,7 @@ from spectral_slam_ros.slam.models.range import BEACONS
 from spectral_slam_ros.slam.selection import observability
 from spectral_slam_ros.slam.selection.calibration import freed_terms
 from spectral_slam_ros.slam.selection.diagnosis import diagnose
-from spectral_slam_ros.slam.selection.dimension import SPACE_MARGIN, lifted, may_climb
+from spectral_slam_ros.slam.selection.dimension import favours_space, lifted, may_climb
 from spectral_slam_ros.slam.selection.moves import moves
 from spectral_slam_ros.slam.selection.nlos import without_nlos
 from spectral_slam_ros.slam.selection.placement import flips
@@ -39,7 +39,6 @@ from spectral_slam_ros.slam.selection.select import (
     Ambiguity,
     Proposal,
     differences,
-    log_bayes_factor,
     select,
 )
 from spectral_slam_ros.slam.selection.side import other_side, shows_space
@@ -117,6 +116,7 @@ def _estimate(
     own = [nlos, reflection] if wheeled else [other_side]
     found, ambiguities = select(fit, [freed_terms, moves, *own, flips])
     observability.require_agreement(found, initializer)
+    observability.require_area(found)
     if rival_maps and differences(found, fit)[0] < OUTLIER:  # still the map that they tied with
         ambiguities += rival_maps
     if given and given.noise:  # a filter runs on this map already; a refusal would only starve it
@@ -176,7 +176,7 @@ def _best_dimension(
             if wheeled
             else attempt(priors[1], None, raised)
         )
-        if log_bayes_factor(second.fit, first.fit) > SPACE_MARGIN:
+        if favours_space(second.fit, first.fit):
             if (
                 shows_space(second.fit.estimate)
                 or first.fit.noise.total > 2 * second.fit.noise.total

@@ -1,4 +1,5 @@
 import json
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -86,17 +87,18 @@ def test_failures_say_one_thing_and_keep_earlier_output(log, tmp_path, capsys):
         (3, "not observable", ["track", straight]),
         (2, "No such file", ["solve", tmp_path / "absent"]),
         (2, "not a readable bag", ["solve", tmp_path / "junk.bag"]),
-        (2, "not a log", ["solve", log / "ranges.csv"]),
+        (2, "not a log", ["solve", out / "report.png"]),
+        (2, "found: time, x, y, yaw.*--id-field", ["solve", log / "odometry.csv"]),
         (2, "UTF-8", ["track", log, "--map", tmp_path / "junk.bag"]),
         (2, "scale_from", ["solve", log, "--scale-from", "gps"]),
-        (2, "is for bags", ["solve", log, "--range-unit", "mm"]),
+        (2, "is for bags", ["solve", log, "--range-time", "arrival"]),
         (2, "marvelmind", ["solve", log, "--driver", "unknown"]),
     ]
     for code, cause, arguments in failures:
         capsys.readouterr()
         assert run(*arguments, "-o", out) == code
         (line,) = capsys.readouterr().err.splitlines()
-        assert cause in line
+        assert re.search(cause, line)
     assert before == {path: path.read_bytes() for path in out.iterdir()}
     assert run("solve", log, "-o", tmp_path / "junk.bag") == 2
 

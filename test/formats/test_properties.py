@@ -213,7 +213,10 @@ def test_a_map(scratch, beacon_map):
 @given(st.lists(st.tuples(st.floats(0, 2e9), numbers, numbers, st.floats(-3, 3)), min_size=1))
 def test_a_trajectory(rows):
     table = np.array(rows)
-    found = np.loadtxt(trajectory_bytes(table[:, 0], table[:, 1:]).splitlines(), ndmin=2)
+    found = np.loadtxt(
+        trajectory_bytes(api.Solution(table[:, 0], table[:, 1:], api.BeaconMap(), "")).splitlines(),
+        ndmin=2,
+    )
     np.testing.assert_allclose(found[:, :3], table[:, :3], 0, 1e-6)
     np.testing.assert_allclose(2 * np.arctan2(found[:, 6], found[:, 7]), table[:, 3], 0, 1e-8)
 

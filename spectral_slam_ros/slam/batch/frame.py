@@ -1,5 +1,7 @@
 """The frame of a map, as far as the known beacons leave any freedom."""
 
+from functools import partial
+
 import numpy as np
 
 from spectral_slam_ros.geometry.trajectory import Trajectory
@@ -20,8 +22,9 @@ def map_frame(keyframes: Trajectory, reference: Trajectory | None, estimate: Est
         onto = keyframes.onto(reference.within(dimension))
     else:
         target = reference.within(dimension).positions_at(keyframes.times)
-        # Without odometry a fit may come out mirrored. The reference's mirror is kept.
-        fit = align if wheeled or anchors.size else best_alignment
+        # Without odometry a fit may come out mirrored, or a lone tag's tilted. That is undone.
+        upright = estimate.prior.vehicle.has_heading or not np.ptp(target[-1])
+        fit = align if wheeled or anchors.size else partial(best_alignment, upright=upright)
         apart = norm(fit(path, target)(path) - target)
         agreed = apart <= 3 * np.median(apart)  # not a stretch that the solve has just mended
         onto = fit(path[:, agreed], target[:, agreed])

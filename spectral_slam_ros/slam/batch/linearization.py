@@ -82,7 +82,7 @@ class Linearization:
 
     @property
     def log_occam_of_states(self) -> float:
-        """The log of their posterior's volume over the prior's. One motion model's fits share it."""
+        """The log of their posterior's volume over the prior's. Fits of one model share it."""
         return float(np.log(self._motion_precision).sum() - self.system.log_determinant) / 2
 
     @cached_property

@@ -11,6 +11,7 @@ from spectral_slam_ros.geometry.vectors import spread
 from spectral_slam_ros.linalg.runs import Runs
 from spectral_slam_ros.slam.batch.estimate import Estimate
 from spectral_slam_ros.slam.batch.problem import Problem
+from spectral_slam_ros.slam.init.attitude import with_body_frame
 from spectral_slam_ros.slam.init.guess import Guess
 from spectral_slam_ros.slam.init.headings import fit_gyro
 from spectral_slam_ros.slam.init.multilateration import NLOS_SKEW, Fixes, multilaterate
@@ -81,6 +82,7 @@ def start_from(guess: Guess, problem: Problem, prior: Prior, noise: Noise) -> Es
     if prior.vehicle.has_odometry and not shows_turn_scale(problem.odometry, problem.increments):
         prior = prior.with_variance(TURN_SCALE, 0)
     parameters = (guess.parameters or prior.mean).within(prior.mean)
+    prior = with_body_frame(prior, parameters)
     if guess.parameters is None:
         parameters[RANGE_SCALE], parameters[WHEEL_SCALE] = guess.range_scale, 1.0
         fit_gyro(parameters, prior, problem.odometry, keyframes)

@@ -10,6 +10,10 @@ from spectral_slam_ros.arrays import Array
 from spectral_slam_ros.slam.models.noise import Noise
 
 CONFIDENCE_RADIUS = math.sqrt(-2 * math.log(0.05))  # standard deviations that hold 95% in a plane
+SIDE_OPEN = {  # by dimension
+    2: "it may leave its plane, which beacons at one height cannot show; mount one higher or lower",
+    3: "the ranges cannot tell above from below, so z may be mirrored; vary the heights",
+}
 
 
 @dataclass(frozen=True)
@@ -31,9 +35,13 @@ class Beacon:
         return np.array([self.x, self.y])
 
     @property
-    def covariance_matrix(self) -> Array:
-        xx, xy, yy = self.covariance
-        return np.array([[xx, xy], [xy, yy]])
+    def xyz(self) -> Array:
+        return np.array([self.x, self.y, self.z or 0.0])
+
+    @property
+    def spatial_covariance(self) -> Array:
+        (xx, xy, yy), (xz, yz, zz) = self.covariance, self.vertical_covariance or (0, 0, 0)
+        return np.array([[xx, xy, xz], [xy, yy, yz], [xz, yz, zz]])
 
     @property
     def vertical_deviation(self) -> float:

@@ -47,6 +47,17 @@ def is_quantized(changes: Array) -> bool:
 
 
 @dataclass(frozen=True)
+class Labels:
+    """Many rows that name few things."""
+
+    names: Sequence[str]
+    codes: Array  # each row's index into them
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+
+@dataclass(frozen=True)
 class RangeLog:
     """Odometry and ranges in time order, in seconds, metres and radians. Build it with `of`."""
 
@@ -65,12 +76,12 @@ class RangeLog:
     @staticmethod
     def of(
         range_times: ArrayLike,
-        beacon_ids: Sequence[Any] | Array,
+        beacon_ids: Sequence[Any] | Array | Labels,
         ranges: ArrayLike,
         odometry_times: ArrayLike = (),
         odometry: ArrayLike = (),
         dropped: Mapping[str, int] | None = None,
-        tags: Sequence[Any] | Array | None = None,
+        tags: Sequence[Any] | Array | Labels | None = None,
         lever_arms: LeverArms | None = None,
     ) -> "RangeLog":
         """Sort raw readings, and drop and count the unusable and repeated ones.
@@ -108,8 +119,12 @@ class RangeLog:
         distances, by, beacons, times = table
         off_plane = poses[kept, 3:]
         return RangeLog(
-            *(stamps[kept], poses[kept, :3]),
-            *(times, beacons.astype(int), distances, ids),
+            stamps[kept],
+            poses[kept, :3],
+            times,
+            beacons.astype(int),
+            distances,
+            ids,
             dropped=dict(+tally),
             off_plane=off_plane if abs(off_plane).max(initial=0) > 1e-9 else None,
             tags=by.astype(int) if len(tag_ids) > 1 else None,
@@ -162,6 +177,9 @@ class RangeLog:
             tag_ids=tuple(self.tag_ids[index] for index in chosen),
         )
 
+    def without_odometry(self) -> "RangeLog":
+        return replace(self, odometry_times=np.empty(0), odometry=np.empty((0, 3)), off_plane=None)
+
     def shifted(self, seconds: float) -> "RangeLog":
         return replace(
             self,
@@ -187,10 +205,15 @@ class RangeLog:
 
 
 def _numbered(
-    names: Sequence[Any] | Array, rows: Array, what: str, most: int
+    names: Sequence[Any] | Array | Labels, rows: Array, what: str, most: int
 ) -> tuple[tuple[str, ...], Array]:
     """The distinct names in some rows, and each row's index into them."""
-    distinct, indices = np.unique(np.asarray(names, str)[rows], return_inverse=True)
+    if isinstance(names, Labels):  # this way, few strings are sorted
+        used, indices = np.unique(names.codes[rows], return_inverse=True)
+        distinct, order = np.unique(np.asarray(names.names, str)[used], return_inverse=True)
+        indices = order[indices]
+    else:
+        distinct, indices = np.unique(np.asarray(names, str)[rows], return_inverse=True)
     if len(distinct) > most:
         raise InputError(f"the log names {len(distinct)} {what}; the limit is {most}")
     return tuple(distinct.tolist()), indices
@@ -222,7 +245,7 @@ class Truth:
         finite = np.flatnonzero(np.isfinite(times + path.sum(axis=1)))
         kept = finite[np.argsort(times[finite], kind="stable")]
         columns = {name: c[kept] for name, c in more.items() if np.isfinite(c[kept]).all()}
-        return Truth(times[kept], path[kept], beacons, **columns)
+        return Truth(times[kept], path[kept], beacons, columns.get("z"), columns.get("yaw"))
 
     @property
     def positions(self) -> Array:

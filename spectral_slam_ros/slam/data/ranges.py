@@ -92,7 +92,7 @@ class Ranges:
         return merged[np.flatnonzero(kept)[np.argsort(merged.time[kept], kind="stable")]]
 
     def with_neighbours(self, odometry: Trajectory) -> "Ranges":
-        """Marks those at rest, and counts its link's ranges within one correlation length of each."""
+        """Marks those at rest, and counts each one's neighbours within a correlation length."""
         order = self.link_order()
         time, reading = self.time[order], self.range[order]
         travel, yaw = (np.interp(time, odometry.times, v) for v in (odometry.travel, odometry.yaw))

@@ -10,6 +10,7 @@ from spectral_slam_ros.slam.data.vehicle import Vehicle
 WIDEST_BODY = 1.5  # metres between tags whose lever arms are not given, antenna delays included
 SIMULTANEOUS = 1.0  # seconds
 FEWEST_PAIRS = 10
+SEVERAL_BODIES = "that do not move as one body"
 
 
 def strangers(ranges: Ranges, vehicle: Vehicle, own: int = 0) -> list[str]:
@@ -41,6 +42,6 @@ def strangers(ranges: Ranges, vehicle: Vehicle, own: int = 0) -> list[str]:
 
 def several_bodies(vehicle: Vehicle) -> InputError:
     return InputError(
-        f"the ranges come from several tags ({', '.join(vehicle.tags)}) that do not move as one "
-        "body; set tag to the robot's own, or give their lever arms"
+        f"the ranges come from several tags ({', '.join(vehicle.tags)}) {SEVERAL_BODIES}; "
+        "set tag to the robot's own, or give their lever arms"
     )

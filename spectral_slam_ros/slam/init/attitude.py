@@ -37,8 +37,8 @@ def oriented(
     matrix of rank one. Three given lever arms also tell the map from its mirror image.
     """
     parameters, offsets = parameters.copy(), _offsets(path, parameters, ranges)
-    arms, given = points(parameters[LEVER_ARM].T), prior.variance[LEVER_ARM][0] == 0
-    if given.sum() < 2 and not np.ptp(abs(arms)):
+    arms = points(parameters[LEVER_ARM].T)
+    if (arms == arms[0]).all():
         arms = np.linalg.eigh(offsets @ offsets.conj().T)[1][:, -1]
         facing = arms.conj() @ offsets
         forward = np.angle(np.gradient(path.xy) @ facing.conj())  # a body mostly moves forward
@@ -71,6 +71,25 @@ def _offsets(path: Trajectory, parameters: Parameters, ranges: Ranges) -> Array:
         small.diagonal(information)[:] += 0.05
         offsets.append(points(small.solve(information, gradient[:, None])[:, 0].T))
     return offsets - np.mean(offsets, axis=0)
+
+
+def with_body_frame(prior: Prior, parameters: Parameters) -> Prior:
+    """Without odometry, only the lever arms say where the body is and which way it faces.
+
+    Unless some are given, they are centred in place, and then one tag is held, and the
+    bearing of the furthest.
+    """
+    arms, variance, mean = parameters[LEVER_ARM], prior.variance.copy(), prior.mean.copy()
+    if prior.vehicle.has_odometry or not variance[LEVER_ARM].all():
+        return prior
+    arms -= arms.mean(axis=1, keepdims=True)
+    apart = arms[:2] - arms[:2, :1]
+    furthest = int(np.argmax(norm(apart)))
+    variance[LEVER_ARM][:, 0] = variance[LEVER_ARM][
+        np.argmin(abs(apart[:, furthest])), furthest
+    ] = 0
+    mean[LEVER_ARM] = arms
+    return replace(prior, mean=mean, variance=variance)
 
 
 def facing_forward(path: Trajectory) -> Trajectory:

@@ -21,7 +21,7 @@ from spectral_slam_ros.slam.init.attitude import levelling, oriented
 from spectral_slam_ros.slam.init.factorization import factorize
 from spectral_slam_ros.slam.init.guess import Guess
 from spectral_slam_ros.slam.init.range_matrix import grown, range_matrix
-from spectral_slam_ros.slam.models.noise import Noise
+from spectral_slam_ros.slam.models.noise import FINEST_NOISE, Noise
 from spectral_slam_ros.slam.models.prior import Prior
 from spectral_slam_ros.slam.models.range import BEACONS, distances
 
@@ -35,12 +35,15 @@ class RangesAlone:
 
     def __init__(self, pace: Trajectory, ranges: Ranges, prior: Prior) -> None:
         self._pace, self._prior = pace, prior
-        self.ranges, self.roughness = screen(ranges, pace.scaled(2))  # the pace is only typical
-        self.noise = self.roughness
         self._times = prior.motion.keyframe_times(pace, ranges.time, ranges.neighbours)
-        plausible = self.ranges.by_beacon()
-        self._distances = replace(plausible, range=distances(prior.mean, plausible))
-        self._matrix = range_matrix(self._distances, len(prior.known), self._times)
+        screened, rough = screen(ranges, pace.scaled(2))  # the pace is only typical
+        self._fill(ranges)
+        # Ranges far apart in time are rough however exact they are. Then their rank shows that.
+        if (beyond := self._beyond_rank()) < rough / 10:
+            self.roughness = self.noise = max(beyond, FINEST_NOISE * float(ranges.range.mean()))
+        else:
+            self._fill(screened)
+            self.roughness = self.noise = rough
 
     @property
     def first_noise(self) -> Noise:
@@ -56,22 +59,28 @@ class RangesAlone:
         # A line of beacons leaves the plane a mirror image, but space a whole circle.
         if surveyed.shape[1] >= dimension and (dimension == 2 or not _in_line(surveyed)):
             yield from self._guess("multilateration", prior.positions, anchored=True)
-        rows, columns = self._block()
-        block = self._matrix[np.ix_(rows, columns)]
-        if len(rows) <= dimension or len(columns) < 3 * dimension:
+        rows, block = self._block()
+        if len(rows) <= dimension or block.shape[1] < 3 * dimension:
             raise NotObservable(f"too few beacons are heard together; {ADVICE}")
         if upgrade.centred_factors(block**2 / 2, 2)[1][-1].std() < 2 * self.noise * block.mean():
-            if not self._exact(block):
-                raise NotObservable(TOO_NARROW)
+            raise NotObservable(TOO_NARROW)
         for method, found in self._maps(block):
             beacons = np.full(prior.positions.shape, np.nan)
             beacons[:, rows] = within(found, dimension)
             yield from self._guess(method, beacons, anchored=False)
 
-    def _exact(self, block: Array) -> bool:
-        """Whether a matrix has its rank far more exactly than its roughness would suggest."""
-        singular = np.linalg.svd(block**2, compute_uv=False)
-        return bool(len(singular) > 4 and singular[4] < 1e-3 * singular[3])
+    def _fill(self, ranges: Ranges) -> None:
+        self.ranges, plausible = ranges, ranges.by_beacon()
+        self._distances = replace(plausible, range=distances(self._prior.mean, plausible))
+        self._matrix = range_matrix(self._distances, len(self._prior.known), self._times)
+
+    def _beyond_rank(self) -> float:
+        """The error of a range that the singular values beyond rank d + 2 show (Eq. 10.4)."""
+        block, rank = self._block()[1], self._prior.dimension + 2
+        if min(block.shape) <= rank:
+            return np.inf
+        rest = np.linalg.svd(block**2 / 2, compute_uv=False)[rank:]
+        return float(np.sqrt((rest**2).mean() / block.shape[1]) / block.mean())
 
     def _maps(self, block: Array) -> Iterator[tuple[str, Array]]:
         dimension = self._prior.dimension
@@ -86,7 +95,7 @@ class RangesAlone:
                 yield "factorization", factorize(block, np.full((2, len(block)), np.nan)).beacons
 
     def _block(self) -> tuple[Array, Array]:
-        """A large full submatrix: its beacons, and columns that are spread evenly along the way."""
+        """A large full submatrix: its beacons, and its entries, spread evenly along the way."""
         heard, travel = ~np.isnan(self._matrix), self._pace.travel_at(self._times)
         lengths = np.gradient(travel) + 1e-9
         rows, shared, sizes = list[int](), np.ones(len(travel), bool), list[float]()
@@ -101,11 +110,12 @@ class RangesAlone:
         if len(columns) > MOST_COLUMNS:
             along = np.cumsum(lengths[columns])
             columns = columns[np.searchsorted(along, np.linspace(0, along[-1], MOST_COLUMNS))]
-        return np.array(rows), np.unique(columns)
+        return np.array(rows), self._matrix[rows][:, np.unique(columns)]
 
     def _guess(self, method: str, beacons: Array, anchored: bool) -> Iterator[Guess]:
         prior, times = self._prior, self._times
-        if not (found := grown(self._matrix, times, beacons, self.noise)):
+        blur = max(self.noise, 1e-3 * float(np.nanmean(self._matrix)))  # no start is any nearer
+        if not (found := grown(self._matrix, times, beacons, blur)):
             return
         path, beacons = found
         if not anchored:

@@ -101,8 +101,9 @@ class Belief:
     @property
     def z_variance(self) -> float:
         """Beacons in one plane give a position and its mirror image the same ranges."""
-        if self.dimension == 2:
-            return 0.0
+        if self.dimension == 2:  # as far as it could leave the plane unnoticed
+            vehicle = self.prior.vehicle
+            return vehicle.climb**2 if vehicle.has_odometry else (5 * self.noise.total) ** 2
         variance = float(self.covariance.item(2, 2))
         if not (self.side_known or self.prior.vehicle.has_odometry):
             variance += (self.z - self.parameters[BEACONS][2, self.placed].mean()) ** 2 * 2

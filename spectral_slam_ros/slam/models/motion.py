@@ -69,7 +69,7 @@ class MotionModel(Protocol):
         """What an increment's noise adds to a range, in the worst direction."""
 
     def vagueness(self, typical_range: float) -> Array:
-        """(n,) deviations of a state that nothing measures; infinite where something always does."""
+        """(n,) deviations of a state that nothing measures; infinite where something does."""
 
     def level_bounds(self, range_noise: float, typical_range: float) -> tuple[Array, Array]:
         """Wide limits on the levels, within which double precision can factor the problem."""

@@ -65,6 +65,11 @@ class Noise:
             self, **{name: getattr(self, name) or getattr(other, name) for name in levels}
         )
 
+    def learned(self) -> dict[str, float]:
+        return {
+            name: float(level) for name, level in vars(self).items() if level or name == "multipath"
+        }
+
     @property
     def total(self) -> float:
         """Of one range."""

@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, replace
 import numpy as np
 
 from spectral_slam_ros.arrays import Array, Numbers
+from spectral_slam_ros.geometry.vectors import is_flat
 from spectral_slam_ros.slam.data.beacon_map import BeaconMap
 from spectral_slam_ros.slam.data.settings import SlamSettings
 from spectral_slam_ros.slam.data.vehicle import Vehicle
@@ -185,6 +186,12 @@ class Prior:
     def positions(self) -> Array:
         """(d, N) of the beacons that are known in full, and NaN for the rest."""
         return np.where(self.firm.all(axis=0), self.mean[BEACONS], np.nan)
+
+    @property
+    def is_solid(self) -> bool:
+        """Whether the known beacons fix a position with no mirror image."""
+        given = self.mean[BEACONS][:, self.firm.all(axis=0)]
+        return given.shape[1] > self.dimension and not is_flat(given)
 
     def is_dormant(self, term: Term) -> bool:
         """Whether the evidence may free a term, and has not."""

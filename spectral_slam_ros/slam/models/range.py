@@ -1,8 +1,9 @@
 """The range measurement, in two dimensions or three.
 
     range = range_scale * sqrt(|tag - beacon|^2 + height^2) + common_offset + offsets
-    tag = position + R(yaw) R(tilt) lever_arm,  range_delay + clock_drift * time  before the range's stamp
+    tag = position + R(yaw) R(tilt) lever_arm
 
+The pose is that of  range_delay + clock_drift * time  before the range's stamp.
 `height` is for the plane: that of the beacon above the tag. Where nobody has given the beacon's
 z, its square is the unknown, because a range is nearly linear in that and cannot tell up from down.
 """

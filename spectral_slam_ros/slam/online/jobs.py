@@ -1,6 +1,6 @@
 """The slow work that the tracker hands out. A job is plain data, so any process can run it."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -22,6 +22,7 @@ from spectral_slam_ros.slam.models.losses import OUTLIER
 from spectral_slam_ros.slam.models.noise import Noise
 from spectral_slam_ros.slam.models.parameters import Parameters
 from spectral_slam_ros.slam.models.prior import Prior
+from spectral_slam_ros.slam.models.range import BEACONS
 from spectral_slam_ros.slam.online.history import History
 from spectral_slam_ros.slam.online.scheduling import SETTLED
 from spectral_slam_ros.slam.pipeline import Answer, estimate
@@ -80,8 +81,7 @@ class Solve(Job):
         else:
             first = first.with_terms_of(belief.prior)
         if (saved := history.prior_map.noise) and len(history.ranges) < SETTLED:  # too few to learn
-            levels = {name: level for name, level in asdict(saved).items() if level}
-            first = replace(first, given_noise={"multipath": 0.0} | levels | first.given_noise)
+            first = replace(first, given_noise=saved.learned() | first.given_noise)
         trail = history.trail.trajectory().within(first.dimension)
         return Solve(log, [first, *priors[1:]], noise, trail, parameters, identifies, afresh)
 
@@ -177,9 +177,13 @@ def confirms(answer: Answer, earlier: Answer | None) -> bool:
     fit = align if belief.prior.vehicle.has_odometry else best_alignment
     onto = fit(earlier.keyframes.positions[:2], keyframes.positions_at(earlier.keyframes.times)[:2])
     then, now = (each.belief.beacon_map().beacons for each in (earlier, answer))
+    # A bare tag's deviations may be wide enough to let two different maps agree.
+    most = (
+        np.inf if belief.prior.vehicle.has_odometry else 0.15 * spread(belief.parameters[BEACONS])
+    )
     agreeing = [
         norm(onto(then[name].position) - now[name].position)
-        < OUTLIER * (then[name].deviation + now[name].deviation + belief.noise.total)
+        < min(OUTLIER * (then[name].deviation + now[name].deviation + belief.noise.total), most)
         for name in then.keys() & now.keys()
     ]
     return 2 * sum(agreeing) > len(agreeing)

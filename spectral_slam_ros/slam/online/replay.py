@@ -69,7 +69,7 @@ def track(
     times, covariances = stamps[fixed], covariances[fixed]
     return Solution(
         *(times, poses[fixed, :3], tracker.beacon_map(), "filter"),
-        covariances=covariances[(..., *PLANAR)],
+        covariances=covariances[:, PLANAR[0], PLANAR[1]],
         dropped=dict(tracker.dropped + Counter(log.dropped)),
         z=poses[fixed, 3],
         tilt=log.tilt_at(times),

@@ -25,8 +25,8 @@ class Task(Enum):
 
 
 class Schedule:
-    def __init__(self, localize: bool) -> None:
-        self._localize = localize
+    def __init__(self, localize: bool, wheeled: bool) -> None:
+        self._localize, self._wheeled = localize, wheeled
         self._fresh, self._interval = 0, 16  # ranges since the last job, and until the next
         self._since_solve = self._failures = 0
         self._requested = False
@@ -51,18 +51,18 @@ class Schedule:
     def request_search(self) -> None:
         self._fresh, self._failures = max(self._fresh, 4), 0
 
-    def due(self, phase: Phase, history_full: bool) -> Task | None:
+    def due(self, phase: Phase, history_full: bool, solving: bool) -> Task | None:
         """The task to start now, if any."""
         searching = phase in (Phase.SEARCHING, Phase.SLIPPING_ON, Phase.LOST)
         urgent = (searching or (phase is Phase.TRACKING and self._requested)) and self._fresh >= 4
         regular = self._fresh >= self._interval and phase is not Phase.SLIPPING
-        if not (urgent or regular or history_full):
+        if not (urgent or regular or history_full) or not (solving or searching):
             return None
         self._since_solve += self._fresh
         self._fresh, self._requested = 0, False
         self._pending.clear()
         # A solve can find the robot by new or moved beacons, but slowly: exponential back-off.
-        solves_turn = self._failures >= 8 and self._failures.bit_count() == 1
+        solves_turn = solving and self._failures >= 8 and self._failures.bit_count() == 1
         if searching and (not solves_turn or self._localize or phase is Phase.SLIPPING_ON):
             return Task.RELOCALIZE
         if phase is Phase.TRACKING and self._since_solve < self._interval:
@@ -76,4 +76,6 @@ class Schedule:
         if not fixed:
             self._interval = min(max(ranges // 8, 4), max(ranges // 12, 200))
         else:  # a map brings noise levels that a short log would only spoil
-            self._interval = max(ranges // 2, SETTLED - ranges if knows_noise else 0, 50)
+            # A bare tag soon outruns a young map, as its filter cannot improve it.
+            growth = ranges // 2 if self._wheeled or ranges > 3 * SETTLED else ranges // 6
+            self._interval = max(growth, SETTLED - ranges if knows_noise else 0, 50)

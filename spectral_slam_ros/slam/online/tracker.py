@@ -13,9 +13,10 @@ import numpy as np
 from spectral_slam_ros.arrays import Array
 from spectral_slam_ros.geometry.trajectory import Trajectory
 from spectral_slam_ros.geometry.transform import Transform
-from spectral_slam_ros.geometry.vectors import cos_sin, is_flat, rotate, spread
+from spectral_slam_ros.geometry.vectors import spread
 from spectral_slam_ros.slam.data.beacon_map import BeaconMap, Calibration
 from spectral_slam_ros.slam.data.settings import SlamSettings
+from spectral_slam_ros.slam.data.tags import SEVERAL_BODIES
 from spectral_slam_ros.slam.data.vehicle import LeverArms, Vehicle
 from spectral_slam_ros.slam.init.relocalization import ELSEWHERE, Hint
 from spectral_slam_ros.slam.lifted.ekf import LiftedFilter, is_liftable
@@ -27,6 +28,7 @@ from spectral_slam_ros.slam.online.audit import Audit
 from spectral_slam_ros.slam.online.clock import LEAP_BACK
 from spectral_slam_ros.slam.online.ekf import Filter, Innovation, Measurement, Motion
 from spectral_slam_ros.slam.online.health import Health
+from spectral_slam_ros.slam.online.hints import Hints
 from spectral_slam_ros.slam.online.history import History
 from spectral_slam_ros.slam.online.intake import Intake
 from spectral_slam_ros.slam.online.jobs import (
@@ -45,7 +47,6 @@ from spectral_slam_ros.slam.pipeline import Answer
 NOT_IN_MAP = "beacon is not in the map"
 STALEST = 11.0  # seconds; an older range is left to the next solve
 TICK = 0.04  # seconds between two poses, at least, without odometry
-HINT_REACH = 3.0  # metres
 SAFE = 0.5  # metres; a pose that the ranges put further off is not to be driven on
 PLANAR = np.ix_([0, 1, 3], [0, 1, 3])
 
@@ -68,7 +69,7 @@ class Tracker:
         calibration: Calibration | None = None,
     ) -> None:
         self.settings = settings or SlamSettings()
-        self.known = (known or BeaconMap()).for_robot(calibration)
+        self.known, self.calibration = known or BeaconMap(), calibration
         self.localize, self.has_odometry = localize, odometry
         self.lever_arms = dict(lever_arms or {})
         self.dropped: Counter[str] = Counter()
@@ -77,15 +78,16 @@ class Tracker:
     def reset(self) -> None:
         """Start again from the map that was given. Adopting a job that is out then does nothing."""
         self.intake = Intake(self.known.beacons, self.dropped, self.has_odometry)
-        self.history, self.health = History(self.known), Health()
+        self.history, self.health = History(self.known.for_robot(self.calibration)), Health()
         self.slip = SlipDetector()
         self.strays: dict[str, float] = {}  # known beacons that are out of place, and since when
         self.audit, self._auditing = Audit(self.known, self.settings, self.has_odometry), False
         self.waiting_for = "too few ranges so far"  # why there is no fix, or no new solution
         self.solutions = 0
-        self._schedule, self._pace = Schedule(self.localize), Pace()
+        self.mixed_tags = False  # whether the last job found tags that do not move as one body
+        self._schedule, self._pace = Schedule(self.localize, self.has_odometry), Pace()
         self._filter: Filter | None = None
-        self._hint: tuple[Hint, Pose | None] | None = None  # with the odometry at the time
+        self._hints = Hints()
         self._candidate: Answer | None = None  # for the first fix
         self._backlog: list[Motion | Measurement] | None = None  # since the job that is out
         self._climb = math.inf, -math.inf  # the odometry's lowest and highest z
@@ -107,7 +109,7 @@ class Tracker:
     @property
     def misleading(self) -> bool:
         """Whether the ranges speak against the pose or the map."""
-        return self.lost or self.slip.alarm > SAFE or bool(self.audit.verdict)
+        return self.lost or self.slip.alarm > SAFE or bool(self.audit.verdict) or self.mixed_tags
 
     @property
     def localized(self) -> bool:
@@ -159,12 +161,36 @@ class Tracker:
             found = self.belief.beacon_map()
         return replace(found, moved={**self.strays, **found.moved}) if self.strays else found
 
-    def suggest(self, hint: Hint) -> None:
-        """Say where the robot is just now. That is taken up once the ranges bear it out."""
-        odometer = self.intake.odometer
-        self._hint = hint, odometer.reckoned if odometer.reported else None
+    def suggest(self, *hints: Hint) -> None:
+        """Say where the robot may be just now. The first that the ranges bear out is taken up."""
+        self._hints = Hints(*hints)
         self.history.listen_afresh()
         self._schedule.request_search()
+
+    def switch(self, known: BeaconMap, localize: bool) -> None:
+        """Go on in another map or mode. If it shares the frame, the pose is not lost."""
+        belief, hint = self.belief, self.hint()
+        self.calibration = belief.calibration() if belief else self.calibration
+        self.known, self.localize = known, localize
+        intake, history, climb = self.intake, self.history, self._climb
+        self.reset()
+        self.intake, self.history, self._climb = intake, history, climb
+        history.prior_map = known.for_robot(self.calibration)
+        history.trail.keep(np.inf)
+        for name in known.beacons:
+            intake.index.setdefault(name, len(intake.index))
+        self.suggest(*[hint] if hint else [])
+        if job := self.job(solving=False):
+            self.adopt(job())
+
+    def hint(self) -> Hint | None:
+        """The present pose, if it is to be trusted."""
+        if not (self.localized and self.belief):
+            return None
+        x, y, yaw = self.pose_covariance().diagonal().tolist()
+        return Hint(
+            self.belief.xy.real, self.belief.xy.imag, self.belief.yaw, max(x, y) ** 0.5, yaw**0.5
+        )
 
     def add_range(self, time: float, beacon: str, distance: float, tag: str = "") -> None:
         if self.localize and beacon not in self.known.beacons:
@@ -189,6 +215,7 @@ class Tracker:
         if not (motion := self.intake.add_odometry(Pose(float(time), position, *angles))):
             return False
         now = self.intake.odometer.reckoned
+        self._hints.anchor(now)
         self._climb = min(self._climb[0], now.position[2]), max(self._climb[1], now.position[2])
         self.history.odometry.add(now)
         if self.audit.open:
@@ -211,16 +238,19 @@ class Tracker:
                 return False
         return self.add_odometry(time, self._pace.travel(self.belief), 0.0, 0.0)
 
-    def job(self) -> Job | None:
-        """The work that is due, if any. No more is handed out until its result is adopted."""
+    def job(self, solving: bool = True) -> Job | None:
+        """The work that is due, if any. No more is handed out until its result is adopted.
+
+        Without `solving`, that is only ever a search for the robot, which is quick.
+        """
         if self._auditing or self._backlog is not None:
             return None
-        if self.audit.open and (job := self.audit.job(self.intake.ids, self.vehicle)):
+        if solving and self.audit.open and (job := self.audit.job(self.intake.ids, self.vehicle)):
             self._auditing = True
             return job
         if len(self.history.odometry) < 3:
             return None
-        if not (task := self._schedule.due(self._phase(), self.history.full)):
+        if not (task := self._schedule.due(self._phase(), self.history.full, solving)):
             return None
         self._backlog = []
         if task is Task.RELOCALIZE:
@@ -246,8 +276,10 @@ class Tracker:
                 outcome = "confirming the first fix; drive on"
         if isinstance(outcome, str):
             self.waiting_for = outcome
-            if ELSEWHERE in outcome and self.localized:  # a wrong hint, so the filter stands
-                self._hint = None
+            self.mixed_tags = SEVERAL_BODIES in outcome
+            if ELSEWHERE in outcome and self._hints:
+                self._hints.reject()
+                self._schedule.request_search()
         else:
             self._restart(outcome, backlog)
         history, belief = self.history, self.belief
@@ -267,37 +299,22 @@ class Tracker:
     def _search(self) -> Relocalize:
         """From the ranges since the filter went wrong, if there is one."""
         history, belief, known = self.history, self.belief, self.beacon_map()
+        hint = self._hints.first(self.intake.odometer.reckoned)
         since = self.slip.since or self.health.lost_since or -np.inf
         log = history.log(self.intake.ids, self.vehicle, max(since, history.since_latest(2000)))
         if belief is None:
-            priors = self._priors(known)
+            priors = self._priors(known.for_robot(self.calibration))
             # With nothing to show the dimension yet, a bare tag takes all that its beacons can see.
-            surveyed = priors[-1].positions[:, priors[-1].firm.all(axis=0)]
-            solid = not self.has_odometry and surveyed.shape[1] > 3 and not is_flat(surveyed)
-            return Relocalize(
-                log, priors[-1:] if solid else priors, known.noise, None, self._carried_hint()
-            )
+            solid = not self.has_odometry and priors[-1].is_solid
+            return Relocalize(log, priors[-1:] if solid else priors, known.noise, None, hint)
         known = replace(known, calibration=belief.calibration(), own_calibration=True)
         settings = replace(self.settings, motion="planar" if belief.dimension == 2 else "spatial")
         (prior,) = Prior.rivals(
             self.intake.ids, known, settings, log.odometry_times[-1], self.vehicle
         )
         prior.mean[GYRO_BIAS] = belief.parameters[GYRO_BIAS]
-        near = None if self.lost or self._hint else belief.position.copy()
-        return Relocalize(log, [prior], belief.noise, near, self._carried_hint())
-
-    def _carried_hint(self) -> Hint | None:
-        """The hint, moved on by the odometry since. It lapses as that comes to show the heading."""
-        if not self._hint:
-            return None
-        (hint, then), now = self._hint, self.intake.odometer.reckoned
-        self._hint = hint, (then := then or now)
-        step = then.increment_to(now, [0.0] * 3)
-        if step.distance > HINT_REACH:
-            self._hint = None
-        x, y, _ = rotate(step.displacement, *cos_sin(hint.yaw))
-        deviation = hint.deviation + step.distance * hint.yaw_deviation
-        return Hint(hint.x + x, hint.y + y, hint.yaw + step.turn, deviation, hint.yaw_deviation)
+        near = None if self.lost or hint else belief.position.copy()
+        return Relocalize(log, [prior], belief.noise, near, hint)
 
     def _measure(self, measurement: Measurement) -> None:
         reading, belief = measurement.reading, self.belief
@@ -334,10 +351,12 @@ class Tracker:
             # A survey says nothing of the noise or the heights, so a robot that has to drive
             # to find its heading waits for a solve.
             saved = self.history.prior_map
-            at_once = saved.noise or self._hint or not self.has_odometry or len(self.lever_arms) > 1
+            at_once = (
+                saved.noise or self._hints or not self.has_odometry or len(self.lever_arms) > 1
+            )
             in_a_map = self.localize or (len(saved.beacons) >= 3 and at_once)
             return Phase.SEARCHING if in_a_map else Phase.GATHERING
-        if self.lost or self._hint:
+        if self.lost or self._hints:
             return Phase.LOST
         if self.slip.since is None:
             return Phase.TRACKING
@@ -356,7 +375,7 @@ class Tracker:
     def _restart(self, answer: Answer, backlog: list[Motion | Measurement]) -> None:
         before, belief, keyframes = self.belief, answer.belief, answer.keyframes
         if answer.method == RELOCALIZED:
-            self._hint = None
+            self._hints = Hints()
             if not self.has_odometry and not before:  # no trail would lead through the rest
                 self.history.forget_before(keyframes.times[0])
         if before and answer.method == RELOCALIZED and len(before.state) == len(belief.state):
@@ -378,3 +397,4 @@ class Tracker:
         self.history.trail.assign(keyframes)
         self.health.found()
         self.solutions, self.waiting_for = self.solutions + 1, ""
+        self.mixed_tags = False

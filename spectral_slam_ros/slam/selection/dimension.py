@@ -9,6 +9,7 @@ from spectral_slam_ros.slam.models.noise import Noise
 from spectral_slam_ros.slam.models.parameters import Parameters
 from spectral_slam_ros.slam.models.prior import Prior
 from spectral_slam_ros.slam.models.range import BEACONS, LEVER_ARM, SQUARED_HEIGHTS, TAG_HEIGHT
+from spectral_slam_ros.slam.selection.select import log_bayes_factor
 
 SPACE_MARGIN = 3.0  # a log Bayes factor; less than usual, as flattening is the worse mistake
 STRETCHES = 60  # of the way, that the score test compares
@@ -31,6 +32,17 @@ def may_climb(planar: Fit) -> bool:
     squares = (scores**2).sum(axis=1)
     agreement = (scores.sum(axis=1) ** 2 - squares).sum()
     return bool(agreement > CLEAR * np.sqrt(2 * abs((squares**2).sum() - (scores**4).sum())))
+
+
+def favours_space(spatial: Fit, planar: Fit) -> bool:
+    """A bare tag's z also soaks up its share of the multipath, which the evidence takes for a gain.
+
+    The noise levels allow for that share, so they have to fall too, unless a survey holds z firm.
+    """
+    estimate = spatial.estimate
+    held = estimate.prior.vehicle.has_odometry or estimate.prior.is_solid
+    quieter = spatial.noise.total < 0.8 * planar.noise.total
+    return (held or quieter) and log_bayes_factor(spatial, planar) > SPACE_MARGIN
 
 
 def lifted(planar: Fit, prior: Prior) -> Guess:

@@ -4,15 +4,16 @@ import numpy as np
 
 from spectral_slam_ros.errors import NotObservable
 from spectral_slam_ros.geometry.trajectory import Trajectory
-from spectral_slam_ros.geometry.vectors import principal_axes
+from spectral_slam_ros.geometry.vectors import norm, principal_axes
 from spectral_slam_ros.slam.batch.gauss_newton import Fit
 from spectral_slam_ros.slam.batch.start import FEWEST_RANGES, TOO_STILL
 from spectral_slam_ros.slam.data.ranges import Ranges
 from spectral_slam_ros.slam.init.guess import Guesses
+from spectral_slam_ros.slam.init.ranges_alone import TOO_NARROW
 from spectral_slam_ros.slam.models.losses import MOTION_LOSS_SCALE, OUTLIER
 from spectral_slam_ros.slam.models.odometry import WHEEL_SCALE
 from spectral_slam_ros.slam.models.prior import Prior
-from spectral_slam_ros.slam.models.range import RANGE_SCALE
+from spectral_slam_ros.slam.models.range import BEACONS, RANGE_SCALE
 from spectral_slam_ros.slam.selection.reflection import STRAIGHT
 
 WORST_SCALE = 1.4
@@ -33,6 +34,19 @@ def require_room(odometry: Trajectory, initializer: Guesses, prior: Prior) -> No
         raise NotObservable(TOO_STILL)
     if width < 1.5 * initializer.roughness and prior.known.sum() < 3:
         raise NotObservable(STRAIGHT)
+
+
+def require_area(fit: Fit) -> None:
+    """Without odometry, multipath alone bends a straight drive, by about its own size."""
+    estimate = fit.estimate
+    if estimate.prior.vehicle.has_odometry or estimate.anchors.shape[1] >= 3:
+        return
+    path, beacons = estimate.keyframes.positions, estimate.parameters[BEACONS]
+    deviations, axes = principal_axes(path)
+    sights = path[:, estimate.problem.attachments[0]] - beacons[:, estimate.problem.ranges.beacon]
+    cosines = axes[:, -2] @ sights / norm(sights)
+    if deviations[-2] * cosines.std() < OUTLIER * fit.noise.total:
+        raise NotObservable(TOO_NARROW)
 
 
 def explains_all(fit: Fit, initializer: Guesses) -> bool:

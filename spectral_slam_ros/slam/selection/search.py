@@ -13,7 +13,7 @@ from spectral_slam_ros.slam.batch.start import start_from
 from spectral_slam_ros.slam.init.guess import Guess, Guesses
 from spectral_slam_ros.slam.models.evidence import MARGIN
 from spectral_slam_ros.slam.models.losses import robust_deviation
-from spectral_slam_ros.slam.models.noise import FINEST_NOISE, Noise
+from spectral_slam_ros.slam.models.noise import Noise
 from spectral_slam_ros.slam.models.prior import Prior
 from spectral_slam_ros.slam.selection.calibration import freed_terms
 from spectral_slam_ros.slam.selection.observability import explains_all
@@ -55,7 +55,7 @@ def search(
         if best is None or (gain := log_bayes_factor(fit, best[1])) > MARGIN:
             best, ambiguities = (guess, fit), []
         elif gain > 0 and not prior.vehicle.has_odometry and not best[0].noise:
-            # Such a tie only widens the covariance, so the better of the two had best be its centre.
+            # Such a tie only widens the covariance, so the better fit had best be its centre.
             ambiguities += left_open(TWO_MAPS, None, best[1], fit, -gain)
             best = guess, fit
         else:
@@ -79,9 +79,7 @@ def converge(guess: Guess, problem: Problem, prior: Prior, noise: Noise) -> Fit:
     start = start_from(guess, problem, prior, noise)
     coarse = guess.noise is None  # an earlier solve is near enough for the narrow loss
     if coarse:
-        # A path that was multilaterated misses the ranges by their noise, however rough they are.
-        least = noise.total * (1 if prior.vehicle.has_odometry else FINEST_NOISE)
-        level = max(least, robust_deviation(start.ranges.residual))
+        level = max(noise.total, robust_deviation(start.ranges.residual))
         noise = replace(noise, range=level, multipath=0.0)
     return select(optimize(start, noise, coarse), [freed_terms])[0]
 

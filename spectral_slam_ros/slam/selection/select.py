@@ -85,7 +85,7 @@ def log_bayes_factor(rival: Fit, incumbent: Fit) -> float:
 
 
 def _whole_log_evidence(fit: Fit, ranging: Noise) -> float:
-    """At a given range noise, for fits that share no motion noise: the states' Occam factor counts."""
+    """At a given range noise, with the states' Occam factor: these fits share no motion noise."""
     noise = replace(fit.noise, range=ranging.range, multipath=ranging.multipath)
     linear = fit.linear if ranging is fit.noise else Linearization(fit.estimate, noise)
     return Fit(fit.estimate, noise, linear).log_evidence(noise) + linear.log_occam_of_states

@@ -1,4 +1,4 @@
-"""For a tag without odometry, the proposal that it is on the other side of the known beacons' plane."""
+"""What a tag without odometry cannot see: the mirror, and its side of the beacons' plane."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -37,7 +37,7 @@ def other_side(fit: Fit) -> Iterator[Proposal]:
 def shows_mirror(estimate: Estimate) -> bool:
     """Whether a survey, or three given lever arms, tell a bare tag's map from its mirror image."""
     prior = estimate.prior
-    arms = prior.mean[LEVER_ARM][:2, prior.variance[LEVER_ARM][0] == 0]
+    arms = prior.mean[LEVER_ARM][:2, ~prior.variance[LEVER_ARM].any(axis=0)]
     return any(p.shape[1] >= 3 and not is_flat(p) for p in (estimate.anchors[:2], arms))
 
 

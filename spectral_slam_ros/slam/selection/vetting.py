@@ -7,7 +7,7 @@ import numpy as np
 
 from spectral_slam_ros.arrays import Array
 from spectral_slam_ros.errors import NotObservable
-from spectral_slam_ros.geometry.vectors import spread
+from spectral_slam_ros.geometry.vectors import norm, spread
 from spectral_slam_ros.slam.batch.covariance import covariances
 from spectral_slam_ros.slam.batch.gauss_newton import Fit
 from spectral_slam_ros.slam.batch.problem import Problem
@@ -68,7 +68,29 @@ def vetted_belief(fit: Fit, ambiguities: list[Ambiguity], whole: Problem) -> Bel
         most = f"it takes two settled beacons, and a typical one is held back: {mode(reasons)}"
         raise NotObservable(STRAIGHT if ONE_LINE in reasons and is_straight(estimate) else most)
     belief.held_back = {ids[b]: reason for b, reason in doubts.items() if not prior.known[b]}
+    if not prior.vehicle.has_odometry:  # it will leave the path that the map was fitted along
+        drift = np.median(belief.beacon_deviations()[belief.placed]) ** 2 / 4
+        belief.pose_consider += np.diag([drift, drift, 0])
+    if prior.dimension == 3 or not prior.vehicle.has_odometry:
+        belief.beacon_consider = belief.beacon_consider + _absorbed_multipath(fit)
     return belief
+
+
+def _absorbed_multipath(fit: Fit) -> Array:
+    """(N, d, d): the part of a beacon's multipath that is smooth across the site passes for a shift.
+
+    It leaves no residual, so it is taken to be as large as the rest. It matters where a path is
+    narrow as the beacon sees it, as in z, or is free to bend along with it.
+    """
+    estimate, fixes = fit.estimate, beacon_fixes(fit)
+    sights = fixes.tags - fixes.runs.spread(estimate.parameters[BEACONS][:, fixes.runs.keys])
+    sights /= norm(sights) + 1e-12
+    information = fixes.runs.mean(sights[:, None] * sights).transpose(2, 0, 1)
+    information += fit.noise.total / estimate.problem.typical_range * np.eye(len(sights))
+    absorbed = np.zeros((len(estimate.parameters.ids), len(sights), len(sights)))
+    bending = 1 if estimate.prior.vehicle.has_odometry else 2
+    absorbed[fixes.runs.keys] = bending * fit.noise.multipath**2 * np.linalg.inv(information)
+    return absorbed * ~estimate.prior.known[:, None, None]
 
 
 def _nlos_deviations(fit: Fit, whole: Problem) -> Array:
