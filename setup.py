@@ -17,7 +17,7 @@ setup(
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
         (f"share/{NAME}", ["package.xml"]),
-        (f"share/{NAME}/launch", glob("launch/*.xml")),
+        (f"share/{NAME}/launch", glob("launch/*.launch.*")),
         (f"share/{NAME}/config", glob("config/*.*")),
         (f"share/{NAME}/config/drivers", glob("config/drivers/*.yaml")),
     ],

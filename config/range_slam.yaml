@@ -14,16 +14,20 @@
     # mode: mapping  # or localization
     # map_file_name: /home/robot/site.yaml
     # beacons_file: /home/robot/survey.csv  # beacon,x,y[,z]; sets the frame of a new map
+    # initial_pose: [0.0, 0.0, 0.0]  # x, y and yaw, if the last pose does not fit
     map_save_period: 30.0  # s
 
     # The robot and the site. Noise levels, gyro bias and range scale come from the data.
     scale_from: wheels  # or ranges, if the radios are the truer
+    # motion: auto  # or planar, spatial
+    # tag_frame: uwb_link  # takes the lever arm from TF
     # tag_offset: [0.2, 0.0]  # m from base_frame; estimated if left out
     # tag_height: 0.5  # m above the floor
     # range_delay: 0.1  # s by which the ranges are stamped late; estimated if left out
     # beacon_heights: ["A1=2.5", "A2=2.5"]  # m above the floor; estimated if left out
 
     # The inputs. config/drivers has these for the common radios.
-    # odom_topic: odom
+    # odom_topic: odom  # "" takes the odometry from TF
+    # odometry: auto  # or required, none
     # range_topics: [ranges]
-    # tag: "7"  # the robot's own, where several tags share the topics
+    # tag: "7"  # the robot's own, where several robots share the topics

@@ -90,10 +90,14 @@ def parameters_of(node):
     }
 
 
-@pytest.mark.parametrize("path", sorted((ROOT / "launch").iterdir()), ids=lambda path: path.name)
+@pytest.mark.parametrize(
+    "path", sorted((ROOT / "launch").glob("*.xml")), ids=lambda path: path.name
+)
 def test_launch_files_set_real_parameters(path):
-    nodes = [n for n in ElementTree.parse(path).iter("node") if n.get("pkg") == "spectral_slam_ros"]
-    assert nodes
+    tree = ElementTree.parse(path)
+    nodes = [n for n in tree.iter("node") if n.get("pkg") == "spectral_slam_ros"]
+    included = [path.with_name(n.get("file").rpartition("/")[2]) for n in tree.iter("include")]
+    assert (nodes or included) and all(map(Path.exists, included))
     for node in nodes:
         names = {parameter.get("name") for parameter in node.iter("param")} - {None}
         assert names <= parameters_of(node.get("exec"))

@@ -1,7 +1,8 @@
 # Nooploop LinkTrack, node frame 3. It has no header.
 /**:
   ros__parameters:
-    range_topics: ["*"]  # every topic of the type
+    range_topics: ["*"]  # every topic of the type in the node's namespace
     range_type: LinktrackNodeframe3
     id_field: nodes[].id
     range_field: nodes[].dis
+    tag_field: id

@@ -1,5 +1,6 @@
 """Background work in a process of its own. In a thread it would hold up the callbacks."""
 
+import gc
 import multiprocessing
 import signal
 import traceback
@@ -67,3 +68,4 @@ def _serve(pipe: Connection) -> None:
                 traceback.print_exc()
                 result = f"the background job failed: {error!r}"
             pipe.send(result)
+            gc.collect()  # a job leaves few objects, which would not prompt it, but large arrays

@@ -1,10 +1,7 @@
 """From odometry and ranges to a map, step by step. `solve` and the tracker share this."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain
-from typing import NamedTuple
 
 import numpy as np
 
@@ -14,34 +11,17 @@ from spectral_slam_ros.geometry.transform import align
 from spectral_slam_ros.progress import Progress, quiet
 from spectral_slam_ros.slam.batch.estimate import Estimate
 from spectral_slam_ros.slam.batch.frame import map_frame
-from spectral_slam_ros.slam.batch.gauss_newton import Fit
 from spectral_slam_ros.slam.batch.problem import Problem
 from spectral_slam_ros.slam.batch.start import start_from
 from spectral_slam_ros.slam.data.ranges import Ranges
-from spectral_slam_ros.slam.init.guess import Guess, Guesses
-from spectral_slam_ros.slam.init.ranges_alone import RangesAlone
-from spectral_slam_ros.slam.init.spectral import Initializer
+from spectral_slam_ros.slam.init.guess import Guess
 from spectral_slam_ros.slam.models.belief import Belief
-from spectral_slam_ros.slam.models.losses import OUTLIER
 from spectral_slam_ros.slam.models.prior import Prior
 from spectral_slam_ros.slam.models.range import BEACONS
 from spectral_slam_ros.slam.selection import observability
-from spectral_slam_ros.slam.selection.calibration import freed_terms
+from spectral_slam_ros.slam.selection.attempt import best_attempt
 from spectral_slam_ros.slam.selection.diagnosis import diagnose
-from spectral_slam_ros.slam.selection.dimension import favours_space, lifted, may_climb
-from spectral_slam_ros.slam.selection.moves import moves
-from spectral_slam_ros.slam.selection.nlos import without_nlos
-from spectral_slam_ros.slam.selection.placement import flips
-from spectral_slam_ros.slam.selection.reflection import reflection
-from spectral_slam_ros.slam.selection.search import SINGULAR, resumed, search
-from spectral_slam_ros.slam.selection.select import (
-    EITHER_SIDE,
-    Ambiguity,
-    Proposal,
-    differences,
-    select,
-)
-from spectral_slam_ros.slam.selection.side import other_side, shows_space
+from spectral_slam_ros.slam.selection.search import SINGULAR
 from spectral_slam_ros.slam.selection.vetting import vetted_belief
 
 PIECE = 20_000  # ranges; a log of three pieces or more is first solved a piece at a time
@@ -54,17 +34,6 @@ class Answer:
     keyframes: Trajectory
     belief: Belief
     method: str
-
-
-class Attempt(NamedTuple):
-    """The best that the guesses reach in one dimension."""
-
-    initializer: Guesses
-    problem: Problem
-    prior: Prior
-    guess: Guess
-    fit: Fit
-    rival_maps: list[Ambiguity]
 
 
 def estimate(
@@ -99,26 +68,23 @@ def _estimate(
 ) -> Answer:
     progress("interpolating the ranges")
     observability.require_data(odometry, ranges, priors[0])
-    attempt = _best_dimension(odometry, ranges, priors, given, refine, progress)
-    initializer, problem, prior, guess, fit, rival_maps = attempt
-    wheeled = prior.vehicle.has_odometry
 
-    def nlos(fit: Fit) -> Iterator[Proposal]:
-        if not observability.explains_all(fit, initializer) and (clear := without_nlos(fit)):
-            afresh = initializer if not guess.only and len(ranges) < PIECE else ()
-            again = chain([resumed(fit)], afresh)
-            yield Proposal(
-                lambda: search(again, clear, fit.estimate.prior, initializer, progress)[1]
-            )
+    def leading(problem: Problem, prior: Prior) -> Iterable[Guess]:
+        if given:
+            return [given]
+        long = refine and len(ranges) >= 3 * PIECE and prior.vehicle.has_odometry
+        return _piecewise(problem.odometry, problem.available, prior, progress) if long else ()
 
-    progress("weighing other explanations")
-    # Without odometry, a path would simply follow whichever ranges were not set aside as NLOS.
-    own = [nlos, reflection] if wheeled else [other_side]
-    found, ambiguities = select(fit, [freed_terms, moves, *own, flips])
-    observability.require_agreement(found, initializer)
+    best = best_attempt(odometry, ranges, priors, leading, progress)
+    problem, prior, guess, found, ambiguities = (
+        best.problem,
+        best.prior,
+        best.guess,
+        best.fit,
+        best.ambiguities,
+    )
+    observability.require_agreement(found, best.initializer)
     observability.require_area(found)
-    if rival_maps and differences(found, fit)[0] < OUTLIER:  # still the map that they tied with
-        ambiguities += rival_maps
     if given and given.noise:  # a filter runs on this map already; a refusal would only starve it
         ambiguities = [replace(tie, by_prior=True) if tie.refuses else tie for tie in ambiguities]
     belief = vetted_belief(found, ambiguities, problem)
@@ -128,80 +94,12 @@ def _estimate(
         rough = start_from(guess, replace(problem, times=odometry.times), prior, found.noise)
         belief.move(align(keyframes.positions, rough.keyframes.positions_at(keyframes.times)))
         keyframes, belief, method = rough.keyframes, _centred_on(belief, rough), guess.method
-    reference = given.trajectory if given else odometry[:1] if wheeled else None
+    reference = given.trajectory if given else odometry[:1] if prior.vehicle.has_odometry else None
     frame = map_frame(keyframes, reference, found.estimate)
     belief.move(frame)
     unheard = prior.known & ~found.estimate.problem.heard  # these have no part in the frame
     belief.parameters[BEACONS][:, unheard] = prior.mean[BEACONS][:, unheard]
     return Answer(keyframes.moved(frame), belief, method)
-
-
-def _best_dimension(
-    odometry: Trajectory,
-    ranges: Ranges,
-    priors: Sequence[Prior],
-    given: Guess | None,
-    refine: bool,
-    progress: Progress,
-) -> Attempt:
-    """The plane stands unless there is strong evidence for space."""
-    wheeled = priors[0].vehicle.has_odometry
-
-    def attempt(prior: Prior, given: Guess | None, *last: Guess) -> Attempt:
-        initializer: Guesses
-        if wheeled:
-            initializer = Initializer(odometry, ranges, prior.positions)
-            observability.require_room(odometry, initializer, prior)
-        else:
-            initializer = RangesAlone(odometry, ranges, prior)
-        problem = Problem.of(odometry.within(prior.dimension), initializer.ranges, prior)
-        guesses = chain(_guesses(problem, prior, initializer, given, refine, progress), last)
-        found = search(guesses, problem, prior, initializer, progress)
-        return Attempt(initializer, problem, prior, *found)
-
-    first = attempt(priors[0], given)
-    if (
-        len(priors) == 1
-        or first.guess.only
-        or observability.explains_all(first.fit, first.initializer)
-    ):
-        return first
-    if wheeled and not may_climb(first.fit):
-        return first
-    progress("trying three dimensions")
-    raised = lifted(first.fit, priors[1])
-    with suppress(NotObservable, np.linalg.LinAlgError):
-        second = (
-            attempt(priors[1], replace(raised, only=True))
-            if wheeled
-            else attempt(priors[1], None, raised)
-        )
-        if favours_space(second.fit, first.fit):
-            if (
-                shows_space(second.fit.estimate)
-                or first.fit.noise.total > 2 * second.fit.noise.total
-            ):
-                return second
-            # It leaves its plane, in a way that the beacons do not show. That harms x and y little.
-            return first._replace(rival_maps=[*first.rival_maps, Ambiguity(EITHER_SIDE, None)])
-    return first
-
-
-def _guesses(
-    problem: Problem,
-    prior: Prior,
-    initializer: Guesses,
-    given: Guess | None,
-    refine: bool,
-    progress: Progress,
-) -> Iterator[Guess]:
-    if given:
-        yield given
-        if given.only:
-            return
-    elif refine and len(problem.available) >= 3 * PIECE and prior.vehicle.has_odometry:
-        yield from _piecewise(problem.odometry, problem.available, prior, progress)
-    yield from initializer
 
 
 def _piecewise(

@@ -2,6 +2,7 @@
 
 import signal
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,7 @@ from helpers import error, resetting, to_truth
 
 pytest.importorskip("rclpy")
 
-from geometry_msgs.msg import PoseWithCovarianceStamped
+from geometry_msgs.msg import PoseWithCovarianceStamped, TwistStamped
 from nav_msgs.msg import Odometry
 from nav_msgs.msg import Path as PathMessage
 from rclpy.qos import QoSProfile, ReliabilityPolicy
@@ -24,6 +25,8 @@ from spectral_slam_ros.formats.bag_writer import write_bag
 from spectral_slam_ros.formats.messages import log_messages, stamp_seconds
 from spectral_slam_ros.formats.parameter_file import driver_preset
 from spectral_slam_ros.nodes.common import DEEP, make
+from spectral_slam_ros.sim.flights import FLIGHTS, fly
+from spectral_slam_ros.slam.data.scoring import compare_positions
 from tools.harness import trajectory
 from tools.samples import write_csv_log
 
@@ -104,11 +107,14 @@ def test_the_transform_keeps_to_rep_105(ros, world):
     assert stamp_seconds(first.header.stamp) == pytest.approx(5001, abs=0.2)
 
     robot.drive(log, start=5000.05)
-    count = len(robot.transforms)
     ros.wait(lambda: "silent" in status(ros, "inputs")["message"])
     last = robot.transforms[-1]
-    assert len(robot.transforms) > count + 20
-    assert stamp_seconds(last.header.stamp) > log.odometry_times[-1] + 3
+    # They go on between messages, but not for long after the odometry has died.
+    assert (
+        log.odometry_times[-1] + 1.5
+        < stamp_seconds(last.header.stamp)
+        < log.odometry_times[-1] + 3.5
+    )
     turn = complex(last.transform.rotation.w, last.transform.rotation.z) ** 2
     composed = complex(last.transform.translation.x, last.transform.translation.y) + turn * complex(
         *log.odometry[-1, :2]
@@ -201,6 +207,30 @@ def test_topics_that_appear_later_and_have_no_header(ros):
     }
 
 
+@pytest.mark.parametrize("name", ["drone with three tags", "bare drone"])
+def test_a_flight_through_a_bag_and_the_node(ros, tmp_path, name):
+    log, truth = fly(replace(FLIGHTS[name], duration=60), 0)
+    write_bag(tmp_path / "bag", log, truth)
+    poses = ros.record("/range_slam/pose", PoseWithCovarianceStamped)
+    velocities, tf = ros.record("/range_slam/velocity", TwistStamped), ros.record("/tf", TFMessage)
+    path = ros.record("/truth/path", PathMessage)
+    ros.start("range_slam", use_sim_time=True)
+    player = ros.start("log_player", log=tmp_path / "bag", rate=8)
+    ros.wait(lambda: player.poll() is not None, 60)
+
+    late = poses[len(poses) // 2 :]
+    times = np.array([stamp_seconds(pose.header.stamp) for pose in late])
+    positions = np.array([[getattr(p.pose.pose.position, axis) for p in late] for axis in "xyz"])
+    assert compare_positions(times, positions, truth, either_mirror=True)[1] < 0.15
+    assert np.ptp([pose.pose.position.z for pose in path[-1].poses]) > 1
+    children = {t.child_frame_id for m in tf for t in m.transforms if t.header.frame_id == "map"}
+    assert children == {"odom" if len(log.odometry) else "base_link"}
+    if not len(log.odometry):
+        time, linear = stamp_seconds(velocities[-1].header.stamp), velocities[-1].twist.linear
+        speed = np.linalg.norm(np.diff(truth.at(np.array([time - 0.5, time]), 3))) / 0.5
+        assert np.linalg.norm([linear.x, linear.y, linear.z]) == pytest.approx(speed, abs=0.3)
+
+
 def test_the_player_can_use_the_wall_clock(ros, tmp_path, world):
     odometry, _ = ros.record("/odom", Odometry), ros.record("/ranges", Range)
     ros.start("log_player", log=write_csv_log(tmp_path / "log", world[0]), publish_clock=False)
@@ -214,6 +244,7 @@ def test_the_player_can_use_the_wall_clock(ros, tmp_path, world):
         ("range_slam", {"mode": "localization"}, "needs a map_file_name"),
         ("range_slam", {"mode": "localization", "map_file_name": "absent.yaml"}, "No such file"),
         ("range_slam", {"transform_timeout": -1}, "transform_timeout"),
+        ("range_slam", {"tag": "7", "range_topics": ["uwb"]}, "nothing says which tag"),
         ("log_player", {"log": "absent"}, "No such file"),
     ],
 )

@@ -9,7 +9,7 @@ import numpy as np
 from spectral_slam_ros.arrays import Array
 from spectral_slam_ros.errors import NotObservable
 from spectral_slam_ros.geometry.trajectory import Trajectory
-from spectral_slam_ros.geometry.vectors import dot, is_flat, rotated, wrap
+from spectral_slam_ros.geometry.vectors import dot, is_flat, norm, rotated, wrap
 from spectral_slam_ros.linalg.runs import Runs
 from spectral_slam_ros.slam.data.odometry import Increment, Preintegration, heading_jitter
 from spectral_slam_ros.slam.data.ranges import Ranges
@@ -18,7 +18,7 @@ from spectral_slam_ros.slam.init.irls import descend
 from spectral_slam_ros.slam.init.multilateration import multilaterate
 from spectral_slam_ros.slam.models.belief import Belief
 from spectral_slam_ros.slam.models.evidence import MARGIN, rank
-from spectral_slam_ros.slam.models.losses import OUTLIER, skewed
+from spectral_slam_ros.slam.models.losses import OUTLIER, RANGE_LOSS, skewed
 from spectral_slam_ros.slam.models.noise import Noise
 from spectral_slam_ros.slam.models.prior import Prior
 from spectral_slam_ros.slam.models.range import (
@@ -60,10 +60,12 @@ def relocalize(
     prior: Prior,
     noise: Noise | None,
     hint: Hint | None = None,
+    slipping: Array | None = None,
 ) -> Belief:
     """The belief at the odometry's end. Raises `NotObservable` unless one pose stands out.
 
     A `hint` gives the heading where the ranges leave it open, if they bear out its position.
+    `slipping` is a state that stands, unless the odometry explains the ranges far better.
     """
     odometry = odometry.within(prior.dimension)
     ranges = ranges[prior.known[ranges.beacon]]
@@ -94,6 +96,15 @@ def relocalize(
         if not hint:
             raise
         state, covariance = _best_pose(ranges, back, prior, variance, noise, hint)
+    if slipping is not None:
+        still = Increment.step([0.0] * 3, 0.0, 0.0, [0.0] * 3)
+        costs = [
+            RANGE_LOSS.cost(r**2 / variance).sum() / 2
+            for pose, motion in ((slipping, still), (state, back))
+            for r, _ in [linearize_ranges(prior.motion, pose, motion, prior.mean, ranges)]
+        ]
+        if costs[0] < costs[1] + MARGIN or norm((state - slipping)[:2]) > 10 * noise.total:
+            raise NotObservable("the wheels are slipping")
     return _belief(state, covariance, prior, noise)
 
 

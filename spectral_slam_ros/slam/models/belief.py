@@ -147,6 +147,12 @@ class Belief:
         for side in (self.covariance, self.covariance.T):
             side[points] = np.tensordot(transform.rotation, side[points], 1)
 
+    def copy(self) -> "Belief":
+        copies = {
+            name: getattr(self, name).copy() for name in ("state", "parameters", "covariance")
+        }
+        return replace(self, **copies)
+
     def relocated(self, other: "Belief") -> "Belief":
         """The same map and calibration, with another belief's state."""
         covariance, size = self.covariance.copy(), len(self.state)

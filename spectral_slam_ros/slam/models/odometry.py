@@ -24,7 +24,7 @@ from spectral_slam_ros.slam.models.parameters import Jacobian, Parameters, Term
 
 WHEEL_SCALE = Term("wheel_scale", default=1.0, deviation=0.1)  # reading over true distance
 TURN_SCALE = Term("turn_scale", default=1.0, deviation=0.2)  # likewise
-HEADING_LAG = Term("heading_lag", deviation=0.05)  # s
+HEADING_LAG = Term("heading_lag", deviation=0.03)  # s
 GYRO_BIAS = Term("gyro_bias", deviation=0.015)  # rad/s
 ODOMETRY_TERMS = WHEEL_SCALE, TURN_SCALE, GYRO_BIAS, HEADING_LAG  # they lead every layout
 

@@ -16,6 +16,8 @@ from spectral_slam_ros.slam.models.motion import process_variances
 from spectral_slam_ros.slam.models.parameters import Jacobian
 from spectral_slam_ros.slam.models.range import BEACONS, linearize_ranges
 
+BLOCKED = 10  # long outliers in a row
+
 
 class Motion(NamedTuple):
     """From one odometry message to the next."""
@@ -36,6 +38,7 @@ class Innovation(NamedTuple):
     value: float  # measured less predicted, in metres
     squared: float  # over its variance: the normalized innovation squared
     sight: Vector  # from the beacon to the tag, of about unit length
+    blocked: bool = False  # whether its beacon has been reading long for some time
 
 
 class Filter:
@@ -57,7 +60,7 @@ class Filter:
         belief.covariance = np.ascontiguousarray(belief.covariance)
         self._axes = np.eye(len(belief.state)).tolist()
         self._columns: dict[int, tuple[Array, Array]] = {}  # by link
-        self._blocked: dict[int, int] = {}  # by beacon, the long outliers in a row
+        self.blocked: dict[int, int] = {}  # by beacon, the long outliers in a row
 
     def predict(self, motion: Motion) -> None:
         belief, model, size = self.belief, self.belief.prior.motion, len(self._axes)
@@ -99,8 +102,11 @@ class Filter:
             variance = belief.noise.lumped_variance(reading) + added
         # A blocked beacon repeats one error, so a run of any length counts as under two ranges.
         # One that is not yet mapped may just be misplaced, and needs them all.
-        long = residual < 0 and squared > OUTLIER**2 and belief.is_mapped(reading.beacon)
-        run = self._blocked[reading.beacon] = long * (self._blocked.get(reading.beacon, 0) + 1)
+        # Once it is known to be blocked, a vague pose is no reason to believe it again.
+        run = self.blocked.get(reading.beacon, 0)
+        excess = residual**2 / belief.noise.variance(reading) if run >= BLOCKED else squared
+        long = residual < 0 and excess > OUTLIER**2 and belief.is_mapped(reading.beacon)
+        run = self.blocked[reading.beacon] = long * (run + 1)
         innovation_variance = predicted + max(run, 1) ** 2 * variance / RANGE_LOSS.weight(squared)
 
         dger(-1 / innovation_variance, cross, cross, a=covariance.T, overwrite_a=True)
@@ -111,7 +117,7 @@ class Filter:
         change, values = cross * (residual / innovation_variance), parameters.values
         belief.state -= change[: len(state)]
         np.maximum(values - change[len(state) :], parameters.layout.lowest, out=values)
-        return Innovation(-residual, squared, jacobian.state[: belief.dimension])
+        return Innovation(-residual, squared, jacobian.state[: belief.dimension], run >= BLOCKED)
 
     def _columns_of(self, reading: Ranges, jacobian: Jacobian) -> tuple[Array, Array]:
         """The covariance's columns for a range's Jacobian, and the beacon's diagonal cells."""

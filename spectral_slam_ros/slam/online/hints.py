@@ -11,6 +11,16 @@ class Hints:
     def __init__(self, *hints: Hint) -> None:
         self._hints = [*hints]
         self._origin: Pose | None = None
+        self._taken_at: float | None = None  # the travel at which a heading was taken on trust
+
+    def take(self, travel: float) -> None:
+        """A search has succeeded, on the first hint if there was one."""
+        self._taken_at = travel if self._hints else None
+        self._hints.clear()
+
+    def is_unproven(self, travel: float) -> bool:
+        """Whether driving could now show that the heading which was taken is wrong."""
+        return self._taken_at is not None and 0.2 < travel - self._taken_at < REACH
 
     def __bool__(self) -> bool:
         return bool(self._hints)

@@ -130,15 +130,13 @@ class Solve(Job):
 class Relocalize(Job):
     """Find the robot among the prior's beacons. It takes a few milliseconds."""
 
-    near: Array | None = None  # its position, if only the heading is in doubt
+    slipping: Array | None = None  # its state, if only the heading is in doubt
     hint: Hint | None = None
 
     def answer(self, odometry: Trajectory, ranges: Ranges) -> Answer:
         if not self.priors[0].vehicle.has_odometry:
             return self._multilaterated(odometry, ranges)
-        belief = relocalize(odometry, ranges, self.priors[0], self.noise, self.hint)
-        if self.near is not None and norm(belief.position - self.near) > 10 * belief.noise.total:
-            raise NotObservable("the wheels are slipping")
+        belief = relocalize(odometry, ranges, self.priors[0], self.noise, self.hint, self.slipping)
         path = belief.prior.motion.trajectory(odometry, belief.pose(odometry.times[-1]))
         return Answer(path[[0, -1]], belief, RELOCALIZED)
 

@@ -49,6 +49,9 @@ class SlipDetector:
         self._latest[beacon] = time, math.log(ratio), innovation
         self._rates[beacon, long] += (outlier - self._rates[beacon, long]) / 100
         self._typical_range += (reading.range - self._typical_range) / 10
+        if innovation.blocked and lost_since is None:
+            del self._latest[beacon]
+            return
         if not outlier and not self.alarm:
             return
         fresh = [latest for latest in self._latest.values() if latest[0] > time - FRESH]

@@ -13,7 +13,7 @@ import numpy as np
 from spectral_slam_ros.arrays import Array
 from spectral_slam_ros.geometry.trajectory import Trajectory
 from spectral_slam_ros.geometry.transform import Transform
-from spectral_slam_ros.geometry.vectors import spread
+from spectral_slam_ros.geometry.vectors import spread, wrap
 from spectral_slam_ros.slam.data.beacon_map import BeaconMap, Calibration
 from spectral_slam_ros.slam.data.settings import SlamSettings
 from spectral_slam_ros.slam.data.tags import SEVERAL_BODIES
@@ -21,6 +21,7 @@ from spectral_slam_ros.slam.data.vehicle import LeverArms, Vehicle
 from spectral_slam_ros.slam.init.relocalization import ELSEWHERE, Hint
 from spectral_slam_ros.slam.lifted.ekf import LiftedFilter, is_liftable
 from spectral_slam_ros.slam.models.belief import Belief
+from spectral_slam_ros.slam.models.losses import OUTLIER
 from spectral_slam_ros.slam.models.odometry import GYRO_BIAS
 from spectral_slam_ros.slam.models.prior import Prior
 from spectral_slam_ros.slam.models.range import BEACONS, SQUARED_HEIGHTS
@@ -88,6 +89,8 @@ class Tracker:
         self._schedule, self._pace = Schedule(self.localize, self.has_odometry), Pace()
         self._filter: Filter | None = None
         self._hints = Hints()
+        # As the last job left it. A filter that has gone wrong has bent its calibration to suit.
+        self._solved: Belief | None = None
         self._candidate: Answer | None = None  # for the first fix
         self._backlog: list[Motion | Measurement] | None = None  # since the job that is out
         self._climb = math.inf, -math.inf  # the odometry's lowest and highest z
@@ -294,6 +297,8 @@ class Tracker:
         known = replace(known, dimension=3) if self.belief and self.belief.dimension == 3 else known
         now = self.history.odometry.times[-1]
         priors = Prior.rivals(self.intake.ids, known, self.settings, now, self.vehicle)
+        if self.localize and self.has_odometry:  # a map that has never seen a ramp cannot show one
+            priors = priors if priors[-1].is_solid else priors[:1]
         return [replace(prior, frozen=self.localize) for prior in priors]
 
     def _search(self) -> Relocalize:
@@ -307,14 +312,24 @@ class Tracker:
             # With nothing to show the dimension yet, a bare tag takes all that its beacons can see.
             solid = not self.has_odometry and priors[-1].is_solid
             return Relocalize(log, priors[-1:] if solid else priors, known.noise, None, hint)
-        known = replace(known, calibration=belief.calibration(), own_calibration=True)
+        solved = self._solved or belief
+        known = replace(
+            known,
+            calibration=solved.calibration(),
+            own_calibration=solved.prior.calibrated or self.solutions > 1,
+        )
         settings = replace(self.settings, motion="planar" if belief.dimension == 2 else "spatial")
         (prior,) = Prior.rivals(
             self.intake.ids, known, settings, log.odometry_times[-1], self.vehicle
         )
-        prior.mean[GYRO_BIAS] = belief.parameters[GYRO_BIAS]
-        near = None if self.lost or hint else belief.position.copy()
-        return Relocalize(log, [prior], belief.noise, near, hint)
+        prior.mean[GYRO_BIAS] = solved.parameters[GYRO_BIAS]
+        slipping = not (self.lost or hint or self._is_unproven())
+        return Relocalize(
+            log, [prior], belief.noise, belief.state.copy() if slipping else None, hint
+        )
+
+    def _is_unproven(self) -> bool:
+        return self._hints.is_unproven(self.intake.odometer.travel)
 
     def _measure(self, measurement: Measurement) -> None:
         reading, belief = measurement.reading, self.belief
@@ -326,8 +341,12 @@ class Tracker:
             self.slip.add(reading, innovation, self.health.lost_since)
             if steady and self.slip.since is not None:
                 self.history.listen_afresh()
-        if self.history.add_range(reading):
-            disagrees = self.health.beacons[reading.beacon].disagrees
+        disagrees = self.health.beacons[reading.beacon].disagrees
+        # No beacon of a frozen map moves, so one that reads long is blocked. A solve could only
+        # be misled by several such at once.
+        long = innovation is not None and innovation.value > 0 and innovation.squared > OUTLIER**2
+        blocked = self.localize and long and self.slip.since is None and not self.lost
+        if not blocked and self.history.add_range(reading):
             placed = belief is not None and belief.predicts(reading)
             self._schedule.count(
                 reading.beacon, placed, unsettled=disagrees or not (mapped and placed)
@@ -358,6 +377,8 @@ class Tracker:
             return Phase.SEARCHING if in_a_map else Phase.GATHERING
         if self.lost or self._hints:
             return Phase.LOST
+        if self._is_unproven():
+            return Phase.SLIPPING_ON
         if self.slip.since is None:
             return Phase.TRACKING
         lasting = self.intake.odometer.reckoned.time > self.slip.since + 2 * REVIEW
@@ -375,11 +396,17 @@ class Tracker:
     def _restart(self, answer: Answer, backlog: list[Motion | Measurement]) -> None:
         before, belief, keyframes = self.belief, answer.belief, answer.keyframes
         if answer.method == RELOCALIZED:
-            self._hints = Hints()
+            proving = self._is_unproven() and not self.lost
+            self._hints.take(self.intake.odometer.travel)
+            if proving and before and _same_heading(before, belief):
+                return
             if not self.has_odometry and not before:  # no trail would lead through the rest
                 self.history.forget_before(keyframes.times[0])
         if before and answer.method == RELOCALIZED and len(before.state) == len(belief.state):
-            belief, trail = before.relocated(belief), self.history.trail.trajectory()
+            belief, trail = (
+                (self._solved or before).relocated(belief),
+                self.history.trail.trajectory(),
+            )
             earlier = trail[trail.times < keyframes.times[0]]
             keyframes = Trajectory.joined([earlier, keyframes.within(3)])
             if self.lost:
@@ -387,14 +414,21 @@ class Tracker:
             self._schedule.request_solve()
             self.slip = SlipDetector()
         kind = LiftedFilter if self.settings.filter != "joint" and is_liftable(belief) else Filter
-        self._filter = kind(belief)
+        blocked = self._filter.blocked if self._filter and answer.method != RELOCALIZED else {}
+        self._filter, self._solved = kind(belief), belief.copy()
+        self._filter.blocked = blocked
         for event in backlog:
             self._filter_in(event)
         first = self.has_odometry and not before and not self.known.beacons
         if first and (correction := self.correction):
             belief.move(correction.inverse())  # so that the first fix does not make the pose jump
+            self._solved.move(correction.inverse())
             self._filter, keyframes = kind(belief), keyframes.moved(correction.inverse())
         self.history.trail.assign(keyframes)
         self.health.found()
         self.solutions, self.waiting_for = self.solutions + 1, ""
         self.mixed_tags = False
+
+
+def _same_heading(one: Belief, other: Belief) -> bool:
+    return bool(wrap(one.yaw - other.yaw) ** 2 < OUTLIER**2 * other.pose_covariance[2, 2])

@@ -110,7 +110,11 @@ def freed_terms(fit: Fit) -> Iterator[Proposal]:
     """The terms that forward selection picks; failing that, all but the last, and so on."""
     candidates = candidates_of(fit)
     for prior in reversed(candidates.forward_selection(MARGIN)):
-        if delay := candidates.shared_delay(prior):  # split it between the two clocks
+        lead = -fit.estimate.parameters.scalar(HEADING_LAG)
+        if lead > 4 * HEADING_LAG.deviation and not prior.is_dormant(RANGE_DELAY):
+            # At a steady speed, late ranges pass for a heading that leads by more than any could.
+            prior = prior.fixing(HEADING_LAG, 0)
+        elif delay := candidates.shared_delay(prior):  # split it between the two clocks
             prior = prior.fixing(RANGE_DELAY, prior.mean.scalar(RANGE_DELAY) or delay / 2)
         if candidates.prior.is_dormant(LEVER_ARM) and not prior.is_dormant(LEVER_ARM):
             prior = prior.fixing(HEADING_LAG, 0)  # a steady speed cannot tell the two apart

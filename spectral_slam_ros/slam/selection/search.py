@@ -46,10 +46,10 @@ def search(
         try:
             fit = converge(guess, problem, prior, guess.noise or initializer.first_noise)
             fit = select(fit, [repairs])[0]
-        except NotObservable as error:
-            failures.append(error)
-            continue
-        except np.linalg.LinAlgError:
+        except (NotObservable, np.linalg.LinAlgError) as error:
+            failures += [error] if isinstance(error, NotObservable) else []
+            if guess.only:
+                break
             continue
         confirmed = best is not None and differences(fit, best[1])[0] < 0.7
         if best is None or (gain := log_bayes_factor(fit, best[1])) > MARGIN:
@@ -60,7 +60,7 @@ def search(
             best = guess, fit
         else:
             ambiguities += left_open(TWO_MAPS, None, fit, best[1], gain)
-        if confirmed or explains_all(best[1], initializer):
+        if confirmed or guess.only or explains_all(best[1], initializer):
             break
     if best is None:
         raise failures[-1]
