@@ -13,6 +13,7 @@ from scipy.linalg.lapack import dpbtrf, dpbtrs, dtbtrs
 from scipy.sparse import csc_matrix
 
 from spectral_slam_ros.arrays import Array, Numbers
+from spectral_slam_ros.linalg.runs import Runs
 
 CELLS = 80_000  # band unknowns of one stretch times border unknowns: about what fits in the cache
 SHORTEST_STRETCH = 400
@@ -35,10 +36,20 @@ class Rows:
         return self.first + np.arange(len(self.band))[:, None]
 
     @cached_property
-    def products(self) -> tuple[Array, Array, Array]:
-        """Each entry of each equation's share of J'J: its column, its diagonal and its value."""
-        lower, upper = _lower_triangle(len(self.band))
-        return self.unknowns[upper], (lower - upper)[:, None], self.band[lower] * self.band[upper]
+    def runs(self) -> Runs:
+        """Of the equations that begin at one unknown."""
+        return Runs(self.first)
+
+    def products(self, weights: Numbers) -> Array:
+        """(entries, runs): each run's share of J'WJ, in the order of `_lower_triangle`."""
+        runs, (lower, upper) = self.runs, _lower_triangle(len(self.band))
+        weighted = self.band * weights
+        if np.ptp(runs.sizes):
+            return np.concatenate(
+                [runs.sum(row * self.band[: k + 1]) for k, row in enumerate(weighted)]
+            )
+        left, right = (a.reshape(len(a), -1, runs.sizes[0]) for a in (weighted, self.band))
+        return (left.transpose(1, 0, 2) @ right.transpose(1, 2, 0))[:, lower, upper].T
 
     def residuals(self, band: Array, border: Array) -> Array:
         """What a solution leaves of the target."""
@@ -112,10 +123,12 @@ class BorderedSystem:
 
     def _bands(self, rows: Rows, weightings: Iterable[Numbers]) -> Iterator[Array]:
         """J' W J over the band's unknowns for each W, in LAPACK's lower storage."""
-        columns, diagonals, products = rows.products
-        cells = (columns * self._width + diagonals).ravel()
+        lower, upper = _lower_triangle(len(rows.band))
+        cells = (
+            rows.runs.keys * self._width + (upper * self._width + lower - upper)[:, None]
+        ).ravel()
         for weights in weightings:
-            band = np.bincount(cells, (products * weights).ravel(), self._length * self._width)
+            band = np.bincount(cells, rows.products(weights).ravel(), self._length * self._width)
             yield band.reshape(self._length, self._width).T
 
     def _reduce(self) -> Array:

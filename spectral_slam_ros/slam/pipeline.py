@@ -72,7 +72,7 @@ def _estimate(
     def leading(problem: Problem, prior: Prior) -> Iterable[Guess]:
         if given:
             return [given]
-        long = refine and len(ranges) >= 3 * PIECE and prior.vehicle.has_odometry
+        long = refine and len(problem.available) >= 3 * PIECE and prior.vehicle.has_odometry
         return _piecewise(problem.odometry, problem.available, prior, progress) if long else ()
 
     best = best_attempt(odometry, ranges, priors, leading, progress)

@@ -22,6 +22,7 @@ from spectral_slam_ros.slam.models.noise import separation
 
 BURST = 0.1  # seconds within which a link's ranges say little more than their median
 FEWEST_IN_BURST = 3
+ENOUGH_NEIGHBOURS, FEWEST_KEPT, FEWEST_KEPT_OF_LINK = 4, 1500, 60
 
 
 @dataclass
@@ -127,6 +128,22 @@ class Ranges:
         """The plausible ones, in `beacon_order`."""
         order = self.beacon_order()
         return self[order[self.plausible[order]]]
+
+    def representatives(self, spacing: float = np.inf) -> Array:
+        """For each, the index of a range of its link that can stand for it in a first search.
+
+        That leaves a few for each correlation length, and one for each `spacing` in time.
+        """
+        order = self.link_order()
+        runs = Runs(self.link[order])
+        worth = np.maximum(ENOUGH_NEIGHBOURS / self.neighbours[order], FEWEST_KEPT / len(self))
+        worth = np.maximum(worth, runs.spread(FEWEST_KEPT_OF_LINK / runs.sizes))
+        worth = np.maximum(worth, abs(np.diff(self.time[order], prepend=0)) / spacing)
+        kept = np.diff(np.floor(np.cumsum(np.minimum(worth, 1))), prepend=-1) > 0
+        kept[runs.starts] = True
+        found = np.empty(len(self), int)
+        found[order] = order[kept][np.cumsum(kept) - 1]
+        return found
 
     def thinned(self, most: int) -> "Ranges":
         """At most so many of each beacon's, fewer where they crowd. Needs `beacon_order`."""

@@ -58,7 +58,10 @@ class RangesAlone:
         surveyed = prior.positions[:, prior.firm.all(axis=0)]
         # A line of beacons leaves the plane a mirror image, but space a whole circle.
         if surveyed.shape[1] >= dimension and (dimension == 2 or not _in_line(surveyed)):
-            yield from self._guess("multilateration", prior.positions, anchored=True)
+            for guess in self._guess("multilateration", prior.positions, anchored=True):
+                yield guess
+                if prior.firm.all():  # there is no map left to guess
+                    return
         rows, block = self._block()
         if len(rows) <= dimension or block.shape[1] < 3 * dimension:
             raise NotObservable(f"too few beacons are heard together; {ADVICE}")

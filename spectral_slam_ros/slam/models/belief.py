@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, field, fields, replace
+from functools import cache
 
 import numpy as np
 
@@ -27,6 +28,14 @@ from spectral_slam_ros.slam.models.range import (
 )
 
 MOST_METRE_DEVIATION = 0.02  # the standard deviation of wheels that nobody has calibrated
+FROM_PLANAR, DIAGONAL = np.diag([0, 4, 0, 8]), np.eye(4)  # z is as doubtful as x
+
+
+@cache
+def _spatial_cells(size: int, dimension: int) -> tuple[Array, Array]:
+    """Where x, y, z and yaw are in a flat covariance, and whether they are."""
+    axes, present = np.array([0, 1, 2, dimension]), np.array([1, 1, dimension - 2, 1.0])
+    return axes[:, None] * size + axes, np.outer(present, present)
 
 
 @dataclass
@@ -76,14 +85,11 @@ class Belief:
     @property
     def spatial_covariance(self) -> Array:
         """Of x, y, z and yaw."""
-        axes = [0, 1, 2, self.dimension]
-        covariance = self.covariance.take(axes, axis=0).take(axes, axis=1)
-        if self.dimension == 2:
-            covariance[2], covariance[:, 2] = 0, 0
+        cells, present = _spatial_cells(len(self.covariance), self.dimension)
+        covariance = self.covariance.take(cells) * present
         covariance[2, 2] = self.z_variance
-        if np.ndim(self.pose_consider):
-            level, _, yaw = self.pose_consider.diagonal().tolist()
-            covariance += np.diag([level, level, level * (self.dimension == 3), yaw])
+        if isinstance(self.pose_consider, np.ndarray):
+            covariance += self.pose_consider.take(FROM_PLANAR) * present * DIAGONAL
         return covariance
 
     @property

@@ -80,4 +80,4 @@ class MotionModel(Protocol):
 
 def process_variances(motion: MotionModel, increment: Increment, noise: Noise) -> list[Numbers]:
     """Along each noise axis."""
-    return [sum(axis) for axis in zip(*motion.variances(increment, noise), strict=True)]
+    return [*map(sum, zip(*motion.variances(increment, noise), strict=True))]

@@ -22,6 +22,7 @@ from spectral_slam_ros.slam.models.parameters import Layout, Parameters, Term
 from spectral_slam_ros.slam.models.range import (
     BEACONS,
     CLOCK_DRIFT,
+    COMMON_OFFSET,
     LEVER_ARM,
     OFFSETS,
     RANGE_DELAY,
@@ -135,6 +136,9 @@ class Prior:
             variance[RANGE_SCALE] = RADIO_SCALE**2
             for term in (*ODOMETRY_TERMS, RANGE_DELAY, CLOCK_DRIFT):
                 mean[term], variance[term], self.optional[term] = term.default, 0, False
+        # In the plane an antenna delay waits for evidence. In space it would bend z meanwhile.
+        if self.dimension == 3 and self.vehicle.has_odometry and not known.noise:
+            variance[COMMON_OFFSET] = (COMMON_OFFSET.largest / 2) ** 2
         if self.known.sum() < 2:  # otherwise their distance sets the metre
             variance[WHEEL_SCALE if by_wheels else RANGE_SCALE] = 0
 

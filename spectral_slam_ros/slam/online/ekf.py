@@ -69,12 +69,11 @@ class Filter:
         # The motion's terms lead the layout, so the Jacobian's columns are the leading ones.
         jacobian = np.array([_flat(prediction.pullback(axis)) for axis in self._axes])
         covariance, width = belief.covariance, jacobian.shape[1]
-        covariance[:size] = jacobian @ covariance[:width]
-        covariance[:, :size] = covariance[:, :width] @ jacobian.T
-
         axes: Array = np.array(prediction.noise_axes())
         variances = process_variances(model, motion.increment, self._noise)
-        covariance[:size, :size] += (axes.T * variances) @ axes
+        rows = jacobian.dot(covariance[:width])
+        rows[:, :size] = rows[:, :width].dot(jacobian.T) + (axes.T * variances).dot(axes)
+        covariance[:size], covariance[:, :size] = rows, rows.T
         if motion.unseen:
             # A velocity has changed by as much, within half a second.
             position = np.arange(belief.dimension)
@@ -90,8 +89,8 @@ class Filter:
         residual, jacobian = linearize_ranges(model, state, back, parameters, reading)
         columns, beacon = self._columns_of(reading, jacobian)
         row = np.array(_flat(jacobian))
-        cross = row @ covariance.take(columns, axis=0)  # the cross covariance P H'
-        predicted = max(float(cross.take(columns) @ row), 0.0)
+        cross = row.dot(covariance.take(columns, axis=0))  # the cross covariance P H'
+        predicted = max(float(cross.take(columns).dot(row)), 0.0)
 
         # A vague beacon lies on an arc, not on the tangent: the second-order filter's term.
         curvature = sum(covariance.take(beacon).tolist()) / (reading.range + residual)

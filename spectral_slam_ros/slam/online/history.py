@@ -20,28 +20,25 @@ from spectral_slam_ros.slam.online.odometer import Pose
 
 
 class Table:
-    """Columns of floats that grow a row at a time. The first column is time."""
+    """Floats that grow a row at a time. The first column is time."""
 
     def __init__(self, width: int) -> None:
-        self.columns = [array("d") for _ in range(width)]
+        self._width = width
+        self.times, self._cells = array("d"), array("d")
 
     def __len__(self) -> int:
-        return len(self.columns[0])
-
-    @property
-    def times(self) -> "array[float]":
-        return self.columns[0]
+        return len(self.times)
 
     def append(self, *row: float) -> None:
-        for column, value in zip(self.columns, row, strict=True):
-            column.append(value)
+        self.times.append(row[0])
+        self._cells.extend(row)
 
     def array(self) -> Array:
         """A copy, (width, rows)."""
-        return np.array([np.frombuffer(column) for column in self.columns])
+        return np.frombuffer(self._cells).reshape(-1, self._width).T.copy()
 
     def replace(self, columns: Array) -> None:
-        self.columns = [array("d", column.tobytes()) for column in columns]
+        self.times, self._cells = array("d", columns[0].tobytes()), array("d", columns.T.tobytes())
 
     def keep(self, start: float) -> None:
         columns = self.array()
@@ -70,7 +67,13 @@ class Poses(Table):
         times = self.times
         after = bisect_left(times, time, 1)
         share = (time - times[after - 1]) / (times[after] - times[after - 1])
-        return [c[after - 1] + share * (c[after] - c[after - 1]) for c in self.columns[1:]]
+        first, cells = after * self._width, self._cells
+        pairs = zip(
+            cells[first - self._width + 1 : first],
+            cells[first + 1 : first + self._width],
+            strict=True,
+        )
+        return [before + share * (following - before) for before, following in pairs]
 
 
 class History:
@@ -149,6 +152,6 @@ class History:
         if summary:
             # The quarter that stays is already in the map. Doubling its beacons' variances
             # keeps it from counting twice, and covers the correlations that a map leaves out.
-            again = {ids[int(beacon)] for beacon in set(self.ranges.columns[1])}
+            again = {ids[int(beacon)] for beacon in np.unique(self.ranges.array()[1])}
             beacons = {n: b.widened(2.0) if n in again else b for n, b in summary.beacons.items()}
             self.prior_map = replace(summary, beacons=beacons)

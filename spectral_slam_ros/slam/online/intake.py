@@ -83,8 +83,8 @@ class Intake:
 
     def add_odometry(self, pose: Pose) -> Motion | None:
         """The motion since the last message; None if this one is dropped."""
-        clock, odometer, (stamp, position, *angles) = self.clock, self.odometer, pose
-        if not log.usable_odometry(stamp, *position, *angles):
+        clock, odometer, stamp = self.clock, self.odometer, pose.time
+        if not log.usable_odometry(stamp, *pose.position, pose.yaw, pose.roll, pose.pitch):
             self._drop(log.BAD_ODOMETRY)
             return None
         offset, last = clock.offset, odometer.reckoned.time
@@ -101,7 +101,7 @@ class Intake:
                 (min(time, time + step, key=lambda t: abs(t - last)), *rest)  # type: ignore[misc]
                 for time, *rest in self._waiting
             )
-        return odometer.advance(Pose(stamp + clock.offset, position, *angles))
+        return odometer.advance(pose._replace(time=stamp + clock.offset) if clock.offset else pose)
 
     def measurements(self, history: History) -> Iterator[Measurement]:
         """The waiting ranges that a history's odometry now spans."""

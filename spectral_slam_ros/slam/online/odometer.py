@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spectral_slam_ros.geometry.vectors import Vector, cos_sin, rotate, wrap
+from spectral_slam_ros.geometry.vectors import Vector, rotate, wrap
 from spectral_slam_ros.slam.data.odometry import (
     NUDGE,
     RECENT_STEPS,
@@ -29,7 +29,7 @@ class Pose(NamedTuple):
     pitch: float = 0.0
 
     def increment_to(self, other: "Pose", velocity: Vector, rest: bool = False) -> Increment:
-        back = cos_sin(-self.yaw)
+        back = math.cos(self.yaw), -math.sin(self.yaw)
         shift = rotate([*map(sub, other.position, self.position)], *back)
         turn, duration = other.yaw - self.yaw, other.time - self.time
         return Increment.step(shift, turn, duration, rotate(velocity, *back), rest)
@@ -86,7 +86,9 @@ class Odometer:
         turned = Pose(now.time, now.position, last.yaw + wrap(now.yaw - last.yaw))
         step = last.increment_to(turned, self._velocity)
         length, duration, unseen = step.distance, step.duration, 0.0
-        if is_reset(length, duration, [*now.position, now.yaw], self._lengths, self._durations):
+        if length > NUDGE and is_reset(
+            length, duration, [*now.position, now.yaw], self._lengths, self._durations
+        ):
             step = last.increment_to(last._replace(time=now.time), self._velocity)
             unseen = float(np.median(self._lengths)) ** 2
             self.resets += 1
@@ -95,7 +97,7 @@ class Odometer:
         self._durations.append(duration)
 
         _, position, yaw, roll, _ = self.reckoned
-        shift = rotate(step.displacement, *cos_sin(yaw))
+        shift = rotate(step.displacement, math.cos(yaw), math.sin(yaw))
         position = [*map(add, position, shift)]
         step = self._held(step, Pose(now.time, position, self._recent[-1].yaw + step.turn))
         roll += wrap(now.roll - roll)  # a frame that is upside down rolls about pi

@@ -28,12 +28,16 @@ class Schedule:
     def __init__(self, localize: bool, wheeled: bool) -> None:
         self._localize, self._wheeled = localize, wheeled
         self._fresh, self._interval = 0, 16  # ranges since the last job, and until the next
-        self._since_solve = self._failures = 0
+        self._since_solve = self._solve_interval = self._failures = 0
         self._requested = False
         # Ranges that a solve could use to place, settle or move their beacon: since the last
         # job, and in all.
         self._pending: Counter[int] = Counter()
         self._unsettled: Counter[int] = Counter()
+
+    @property
+    def has_news(self) -> bool:
+        return self._fresh >= 4
 
     def count(self, beacon: int, placed: bool, unsettled: bool) -> None:
         """A range has joined the history."""
@@ -54,7 +58,7 @@ class Schedule:
     def due(self, phase: Phase, history_full: bool, solving: bool) -> Task | None:
         """The task to start now, if any."""
         searching = phase in (Phase.SEARCHING, Phase.SLIPPING_ON, Phase.LOST)
-        urgent = (searching or (phase is Phase.TRACKING and self._requested)) and self._fresh >= 4
+        urgent = (searching or (phase is Phase.TRACKING and self._requested)) and self.has_news
         regular = self._fresh >= self._interval and phase is not Phase.SLIPPING
         if not (urgent or regular or history_full) or not (solving or searching):
             return None
@@ -65,7 +69,7 @@ class Schedule:
         solves_turn = solving and self._failures >= 8 and self._failures.bit_count() == 1
         if searching and (not solves_turn or self._localize or phase is Phase.SLIPPING_ON):
             return Task.RELOCALIZE
-        if phase is Phase.TRACKING and self._since_solve < self._interval:
+        if phase is Phase.TRACKING and self._since_solve < self._solve_interval:
             return Task.REFINE
         self._since_solve = 0
         return Task.SOLVE
@@ -79,3 +83,5 @@ class Schedule:
             # A bare tag soon outruns a young map, as its filter cannot improve it.
             growth = ranges // 2 if self._wheeled or ranges > 3 * SETTLED else ranges // 6
             self._interval = max(growth, SETTLED - ranges if knows_noise else 0, 50)
+            # The older a map that the filter can follow, the less likely that a rival beats it.
+            self._solve_interval = max(self._interval, ranges // 3, ranges - 3 * SETTLED)

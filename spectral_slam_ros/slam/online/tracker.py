@@ -219,7 +219,8 @@ class Tracker:
             return False
         now = self.intake.odometer.reckoned
         self._hints.anchor(now)
-        self._climb = min(self._climb[0], now.position[2]), max(self._climb[1], now.position[2])
+        if not self._climb[0] <= (height := now.position[2]) <= self._climb[1]:
+            self._climb = min(self._climb[0], height), max(self._climb[1], height)
         self.history.odometry.add(now)
         if self.audit.open:
             self.audit.history.odometry.add(now)
@@ -251,9 +252,10 @@ class Tracker:
         if solving and self.audit.open and (job := self.audit.job(self.intake.ids, self.vehicle)):
             self._auditing = True
             return job
-        if len(self.history.odometry) < 3:
+        full = self.history.full
+        if not (full or self._schedule.has_news) or len(self.history.odometry) < 3:
             return None
-        if not (task := self._schedule.due(self._phase(), self.history.full, solving)):
+        if not (task := self._schedule.due(self._phase(), full, solving)):
             return None
         self._backlog = []
         if task is Task.RELOCALIZE:

@@ -3,19 +3,24 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain
 
 import numpy as np
 
+from spectral_slam_ros.arrays import Array
 from spectral_slam_ros.errors import NotObservable
 from spectral_slam_ros.geometry.trajectory import Trajectory
 from spectral_slam_ros.progress import Progress
-from spectral_slam_ros.slam.batch.gauss_newton import Fit
+from spectral_slam_ros.slam.batch.estimate import Estimate
+from spectral_slam_ros.slam.batch.gauss_newton import Fit, optimize
 from spectral_slam_ros.slam.batch.problem import Problem
-from spectral_slam_ros.slam.data.ranges import Ranges
+from spectral_slam_ros.slam.data.ranges import FEWEST_KEPT, Ranges
+from spectral_slam_ros.slam.data.screening import screen
 from spectral_slam_ros.slam.init.guess import Guess, Guesses
 from spectral_slam_ros.slam.init.ranges_alone import RangesAlone
 from spectral_slam_ros.slam.init.spectral import Initializer
+from spectral_slam_ros.slam.models.constant_velocity import KEYFRAME_PERIOD
 from spectral_slam_ros.slam.models.losses import OUTLIER
 from spectral_slam_ros.slam.models.prior import Prior
 from spectral_slam_ros.slam.selection.calibration import freed_terms
@@ -68,16 +73,8 @@ class Attempt:
 
     def selected(self, progress: Progress) -> "Attempt":
         """With whichever other explanations beat it."""
-        initializer = self.initializer
-
-        def nlos(fit: Fit) -> Iterator[Proposal]:
-            if not explains_all(fit, initializer) and (clear := without_nlos(fit)):
-                restarts = not self.guess.only and len(initializer.ranges) < MOST_FOR_RESTART
-                again = chain([resumed(fit)], initializer if restarts else ())
-                yield Proposal(
-                    lambda: search(again, clear, fit.estimate.prior, initializer, progress)[1]
-                )
-
+        restarts = not self.guess.only and len(self.initializer.ranges) < MOST_FOR_RESTART
+        nlos = partial(self._nlos, self.initializer if restarts else (), progress)
         progress("weighing other explanations")
         # Without odometry, a path would simply follow whichever ranges were not set aside as NLOS.
         own = [nlos, reflection] if self.prior.vehicle.has_odometry else [other_side]
@@ -86,8 +83,52 @@ class Attempt:
             ambiguities += self.ambiguities
         return replace(self, fit=fit, ambiguities=ambiguities)
 
+    def _nlos(self, afresh: Iterable[Guess], progress: Progress, fit: Fit) -> Iterator[Proposal]:
+        if not explains_all(fit, self.initializer) and (clear := without_nlos(fit)):
+            guesses, prior = chain([resumed(fit)], afresh), fit.estimate.prior
+            yield Proposal(lambda: search(guesses, clear, prior, self.initializer, progress)[1])
+
+    def completed(self, ranges: Ranges, representatives: Array) -> "Attempt":
+        """On all the ranges, of which it has had only the representatives."""
+        estimate, thin = self.fit.estimate, self.fit.estimate.problem
+        prior, odometry = estimate.prior, thin.odometry
+        ranges = screen(ranges, odometry if thin.lumped else odometry.scaled(2))[0]
+        whole = Problem.of(odometry, ranges, prior)
+        problem = replace(whole.placing(thin.placed), moved=thin.moved)
+        if thin.set_aside:  # a range goes the way of its representative
+            keys = ranges.time + 1j * ranges.link
+            gone = ~np.isin(keys[representatives], thin.available.time + 1j * thin.available.link)
+            gone = gone[thin.placed[ranges.beacon]]
+            problem = problem.setting_aside(gone, np.zeros(gone.sum()), thin.log_occam)
+        states = prior.motion.states(estimate.trajectory.at(problem.times))
+        start = Estimate(problem, states, estimate.parameters, prior, problem.revisits(states))
+        # Between its few keyframes, the odometry may have strayed far, as when parked wheels creep.
+        fit = select(optimize(start, self.fit.noise, coarse=thin.lumped), [freed_terms])[0]
+        return replace(self, problem=whole, fit=fit)
+
 
 def best_attempt(
+    odometry: Trajectory,
+    ranges: Ranges,
+    priors: Sequence[Prior],
+    leading: Leading,
+    progress: Progress,
+) -> Attempt:
+    """Ranges that share their multipath add little to a search, so they join only at its end."""
+    if len(ranges) <= 2 * FEWEST_KEPT:
+        return _best_dimension(odometry, ranges, priors, leading, progress)
+    spacing = np.inf if priors[0].vehicle.has_odometry else 2 * KEYFRAME_PERIOD
+    representatives = ranges.representatives(spacing)
+    kept = representatives == np.arange(len(ranges))
+    if kept.mean() > 0.5:
+        return _best_dimension(odometry, ranges, priors, leading, progress)
+    few = ranges[kept].with_neighbours(odometry)
+    return _best_dimension(odometry, few, priors, leading, progress).completed(
+        ranges, representatives
+    )
+
+
+def _best_dimension(
     odometry: Trajectory,
     ranges: Ranges,
     priors: Sequence[Prior],

@@ -21,7 +21,7 @@ from spectral_slam_ros.slam.models.prior import Prior
 from spectral_slam_ros.slam.models.range import BEACONS, distances, slant_range
 from spectral_slam_ros.slam.selection.nlos import blocking
 from spectral_slam_ros.slam.selection.search import converge, resumed
-from spectral_slam_ros.slam.selection.select import Proposal
+from spectral_slam_ros.slam.selection.select import Proposal, fit_dispersion
 
 MOVED_FOR = 30.0  # seconds of disagreement; a blocked line of sight is usually shorter
 
@@ -32,7 +32,16 @@ def moves(fit: Fit) -> Iterator[Proposal]:
         if not _depends_on_place(fit, before, after) and (
             rival := _explanation(fit, before, after)
         ):
-            yield Proposal(partial(converge, resumed(fit), *rival, fit.noise))
+            refit = partial(converge, resumed(fit), *rival, fit.noise)
+            yield Proposal(refit, at_most=_most_gain(fit, np.append(before, after)))
+
+
+def _most_gain(fit: Fit, own: Array) -> float:
+    """If a beacon's ranges came to fit as the typical one does, and the rest gained as much again."""
+    estimate = fit.estimate
+    costs = estimate.range_loss(False).cost(estimate.range_errors(fit.noise))
+    excess = np.maximum(costs[own] - 4 * np.median(costs), 0)
+    return float(excess @ estimate.problem.shares(fit.noise)[own]) / fit_dispersion(fit)
 
 
 def _change_points(fit: Fit) -> Iterator[tuple[float, Array, Array]]:
