@@ -19,13 +19,13 @@ def call(name: str, *arguments: str) -> Call:
     return lambda: getattr(api, name)(*arguments)
 
 
-def solve() -> Call:
-    log = api.read_log("tables")
+def solve(source: str = "tables") -> Call:
+    log = api.read_log(source)
     return lambda: api.solve(log)
 
 
-def track(map_file: str = "") -> Call:
-    log, known = api.read_log("tables"), api.load_map(map_file) if map_file else None
+def track(source: str, map_file: str = "") -> Call:
+    log, known = api.read_log(source), api.load_map(map_file) if map_file else None
     return lambda: api.track(log, known=known, localize=bool(known))
 
 

@@ -41,8 +41,15 @@ FEATURES = {
     "Start up": Feature(command="--help", node="start_up"),
     "`solve plaza1`": Feature(command="solve plaza1 -o out"),
     "Solve": Feature("solve", "solve tables -o out", peer="gtsam batch"),
-    "Track": Feature("track", "track bag -o out", "track", "gtsam incremental"),
-    "Localize": Feature("track site.yaml", "track bag -o out --map site.yaml", "track site.yaml"),
+    "Track": Feature("track tables", "track bag -o out", "track bag", "gtsam incremental"),
+    "Track: rclpy's floor": Feature(node="listen"),
+    "Localize": Feature(
+        "track tables site.yaml", "track bag -o out --map site.yaml", "track bag site.yaml"
+    ),
+    "Solve a drone": Feature("solve drone", "solve drone -o out"),
+    "Track a drone": Feature("track drone", "track drone -o out", "track drone_bag"),
+    "Solve a bare tag": Feature("solve walk", "solve walk -o out"),
+    "Track a bare tag": Feature("track walk", "track walk -o out", "track walk_bag"),
     "Read tables": reading("tables", "pandas tables/ranges.csv tables/odometry.csv"),
     "Read sqlite3": reading("bag", "rosbags bag"),
     "Read MCAP": reading("mcap", "rosbags mcap"),

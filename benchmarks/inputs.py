@@ -12,11 +12,13 @@ from spectral_slam_ros.arrays import Array
 from spectral_slam_ros.formats.bag_writer import write_bag
 from spectral_slam_ros.sim.arena import explored
 from spectral_slam_ros.sim.arena_settings import ArenaSettings
+from spectral_slam_ros.sim.flights import Flight, fly
 from spectral_slam_ros.sim.systems import driven_pendulum, reduced_rank_hmm
 from spectral_slam_ros.slam.data.log import Truth
 from tools.samples import write_csv_log, write_plaza, write_pomdp, write_pyfg, write_table
 
 SITE = World(size=55, beacons=7, speed=1.3, range_rate=6, range_noise=0.2, turn_noise=0.006)
+HANGAR = Flight(size=20, speed=1.4, highest=5, beacons=7, beacon_heights=(0.5, 6), range_rate=25)
 ROOM = ArenaSettings(40, 52, (12, 30, 8, 4, 28, 16, 5, 10))
 
 
@@ -32,6 +34,10 @@ def write_inputs(folder: Path, size: int, seed: int) -> None:
         convert = [sys.executable, "-m", "rosbags.convert", "--src", "bag", "--dst", *target]
         subprocess.run(convert, cwd=folder, check=True)
     save_map(folder / "site.yaml", solve(log).map)
+    for name, flight in (("drone", replace(HANGAR, odometry=True)), ("walk", HANGAR)):
+        flown = fly(replace(flight, duration=steps / 20), seed)[0]
+        write_csv_log(folder / name, flown)
+        write_bag(folder / f"{name}_bag", flown, Truth())
 
     swing, drive = driven_pendulum(steps, seed, 6.0, 2, 0.7), explored(ROOM, steps, seed)
     for name, part in (("swing.csv", swing), ("short.csv", swing[: steps // 6])):

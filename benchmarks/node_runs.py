@@ -1,5 +1,7 @@
 """Features through their nodes, on the files of `inputs`. Each gives seconds and peak MB."""
 
+import subprocess
+import sys
 from array import array
 from pathlib import Path
 from time import perf_counter
@@ -31,14 +33,26 @@ def start_up(folder: Path) -> Cost:
         return seconds, peak_megabytes(node.pid)
 
 
-def track(folder: Path, map_file: str = "") -> Cost:
+def track(folder: Path, bag: str, map_file: str = "") -> Cost:
     """Processor time, with the solver's, for a replay at 50 times real time."""
-    mode, name = ("localization", map_file) if map_file else ("mapping", "live.yaml")
+    mode, name = ("localization", map_file) if map_file else ("mapping", f"{bag}.yaml")
     with harness() as ros:
         node = ros.start("range_slam", use_sim_time=True, mode=mode, map_file_name=folder / name)
-        player = ros.start("log_player", log=folder / "bag", rate=50)
+        player = ros.start("log_player", log=folder / bag, rate=50)
         player.wait()
         return cpu_seconds(node.pid), peak_megabytes(node.pid)
+
+
+def listen(folder: Path) -> Cost:
+    """rclpy's floor: the same replay to a node that only takes the messages and the clock."""
+    with harness() as ros:
+        node = subprocess.Popen(
+            [sys.executable, "-m", "benchmarks.listener"], cwd=Path(__file__).parents[1]
+        )
+        ros.start("log_player", log=folder / "bag", rate=50).wait()
+        cost = cpu_seconds(node.pid), peak_megabytes(node.pid)
+        node.kill()
+        return cost
 
 
 def learn(folder: Path, file: str, kind: str) -> Cost:

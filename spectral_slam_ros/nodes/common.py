@@ -82,7 +82,7 @@ class BaseNode(Node):
         quality = QoSProfile(depth=depth, reliability=BEST_EFFORT if lossy else RELIABLE)
         self._inlets[topic] = self.create_subscription(message, topic, callback, quality)
 
-    def backlog(self, topic: str, most: int = 200) -> Iterator[Any]:
+    def backlog(self, topic: str, most: int = 100) -> Iterator[Any]:
         """The messages that wait on a topic that is listened to.
 
         The executor would build a whole wait set for each, at several times the cost of taking it.

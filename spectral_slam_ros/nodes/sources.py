@@ -5,7 +5,6 @@ from collections import Counter, deque
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from itertools import chain
 from typing import Any
 
 from rclpy.qos import DurabilityPolicy, QoSProfile
@@ -23,6 +22,7 @@ from spectral_slam_ros.slam.online.clock import LEAP_AHEAD
 SILENT_AFTER = 3.0  # seconds, or three of the topic's own periods if that is longer
 APART = 5.0  # seconds between two clocks that should be one
 DISCOVERY = 1.0  # seconds in which a publisher of odometry would have been seen
+GATHER = 0.02  # seconds
 STATIC = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 
 
@@ -62,6 +62,7 @@ class Sources:
         self._offsets: deque[float] = deque(maxlen=200)  # of the latest stamps from this clock
         self.frames = ("", "")  # those that the odometry names
         self._tree, self._started = Frames(), time.monotonic()
+        self._woken: dict[str, float] = {}  # when each topic was last emptied
         self._offered = False  # whether odometry has ever been
         self._static = node.create_subscription(
             TFMessage, "/tf_static", print, STATIC, callback_group=Unspun()
@@ -138,7 +139,12 @@ class Sources:
 
     def _listen(self, topic: str, kind: str, receive: Callable[[Any], None]) -> None:
         def receive_all(first: Any) -> None:
-            for message in chain([first], self._node.backlog(topic, 50)):
+            receive(first)
+            # Waking costs far more than a message does, so a fast topic is left to gather.
+            if (early := self._woken.get(topic, 0.0) + GATHER - time.monotonic()) > 0:
+                time.sleep(early)
+            self._woken[topic] = time.monotonic()
+            for message in self._node.backlog(topic):
                 receive(message)
 
         self._node.listen(topic, kind, receive_all)
