@@ -32,7 +32,7 @@ def test_pyfg_takes_odometry_from_edges_and_stamps_from_poses(tmp_path):
     [
         (PYFG[:-9], "line 7.*truncated"),
         (PYFG + "VERTEX_SE2 10 B0 0 0 0\n", "several robots"),
-        (PYFG + "VERTEX_SE3:QUAT 0\n", "line 8.*2-D"),
+        (PYFG + "VERTEX_SE3:QUAT 0\n", "line 8.*2-D and 3-D"),
         (PYFG.replace("7.5", "far"), "line 7"),
     ],
 )

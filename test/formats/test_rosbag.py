@@ -97,12 +97,12 @@ def test_wrong_settings_say_what_the_bag_has(bag):
 ITEM = "string id\nfloat32 dis\nfloat32 dist\nfloat32 distance\nfloat32 range"
 # Preset: type, definition, and fields that say "beacon 1 is 2.5 m away".
 DRIVERS = {
-    "nooploop_nodeframe2": ("LinktrackNodeframe2", "Item[] nodes", None),
-    "nooploop_nodeframe3": ("LinktrackNodeframe3", "Item[] nodes", None),
+    "nooploop_nodeframe2": ("LinktrackNodeframe2", "uint8 id\nItem[] nodes", [9, None]),
+    "nooploop_nodeframe3": ("LinktrackNodeframe3", "uint8 id\nItem[] nodes", [9, None]),
     "nooploop_tagframe0": (
         "LinktrackTagframe0",
-        "float32[8] dis_arr",
-        [np.float32([0, 2.5] + [0] * 6)],
+        "uint8 id\nfloat32[8] dis_arr",
+        [9, np.float32([0, 2.5] + [0] * 6)],
     ),
     "marvelmind": (
         "BeaconDistance",
@@ -116,24 +116,31 @@ DRIVERS = {
         [np.float32([7, 2.5]), np.array([False, True])],
     ),
     "gtec": ("Ranging", "uint16 anchor_id\nuint16 tag_id\nint32 range", [1, 9, 2500]),
+    "p440": (
+        "UwbRange",
+        "uint8 requester_id\nuint8 responder_id\nuint8 range_status\nuint8 antenna\nfloat32 distance",
+        [9, 1, 0, 0, 2.5],
+    ),
     "dwm1001": ("UWBMeas", "Item[] measurements", None),
     "mrpt": ("ObservationRangeBeacon", "Item[] sensed_data", None),
 }
 
 
-def driver_bag(path, driver):
+def driver_bag(path, driver, about=None, topic="/uwb"):
     """One range without a header, just after odometry whose stamp is on another clock."""
-    name, definition, values = DRIVERS[driver]
+    name, definition, values = about or DRIVERS[driver]
     store, kind = get_typestore(Stores.ROS2_JAZZY), f"radio/msg/{name}"
     store.register(
         get_types_from_msg(ITEM, "radio/msg/Item") | get_types_from_msg(definition, kind)
     )
-    message = store.types[kind](*(values or [[store.types["radio/msg/Item"]("1", *[2.5] * 4)]]))
+    items = [store.types["radio/msg/Item"](name, *[2.5] * 4) for name in ("1", "-1")]
+    items = items if driver == "mrpt" else items[:1]
+    message = store.types[kind](*(items if v is None else v for v in values or [None]))
     odometry = blank("nav_msgs/msg/Odometry")
     odometry.header.stamp.sec, odometry.pose.pose.orientation.w = 50, 1
     with Writer(path, version=8) as writer:
-        for time, topic, sent in ((1000, "/base/odom", odometry), (1001, "/uwb", message)):
-            connection = writer.add_connection(topic, sent.__msgtype__, typestore=store)
+        for time, where, sent in ((1000, "/base/odom", odometry), (1001, topic, message)):
+            connection = writer.add_connection(where, sent.__msgtype__, typestore=store)
             writer.write(connection, time * 10**9, store.serialize_cdr(sent, sent.__msgtype__))
     return path
 
@@ -159,6 +166,47 @@ def test_the_tag_filter(tmp_path):
     assert read_log(bag, preset("gtec", tag=9)).ids == ("1",)
     with pytest.raises(InputError, match="only from 9"):
         read_log(bag, preset("gtec", tag=8))
+
+
+@pytest.mark.parametrize(
+    ("driver", "about", "topic"),
+    [
+        ("gtec", ("Ranging", "uint16 anchorId\nuint16 tagId\nint32 range", [1, 9, 2500]), "/uwb"),
+        (
+            "uwb_ros",
+            ("RangeStamped", "uint8 from_id\nuint8 to_id\nfloat32 range", [9, 1, 2.5]),
+            "/uwb",
+        ),
+        (
+            "uwb_ros",
+            ("RangeStamped", "uint8 from_id\nuint8 to_id\nfloat32 range", [1, 9, 2.5]),
+            "/uwb",
+        ),
+        ("dwm1001", None, "/uwb/ID_9/distances"),
+        ("nooploop_nodeframe3", None, "/uwb"),
+        ("p440", None, "/uwb"),
+    ],
+)
+def test_presets_find_the_tag(tmp_path, driver, about, topic):
+    bag = driver_bag(tmp_path / "bag", driver, about, topic)
+    log = read_log(bag, preset(driver, tag=9))
+    assert (log.ids, log.ranges.tolist()) == (("1",), [2.5])
+    with pytest.raises(InputError, match="no range is from tag 8"):
+        read_log(bag, preset(driver, tag=8))
+
+
+def test_what_a_driver_disowns_is_dropped(tmp_path):
+    failed = (*DRIVERS["p440"][:2], [9, 1, 1, 0, 2.5])
+    with pytest.raises(InputError, match="flagged invalid"):
+        read_log(driver_bag(tmp_path / "p440", "p440", failed), preset("p440"))
+    limited = "Reading", "float32 min_range\nfloat32 max_range\nfloat32 range", [0.2, 2.0, 2.5]
+    with pytest.raises(InputError, match="max_range"):
+        read_log(
+            driver_bag(tmp_path / "far", "", limited),
+            SourceSettings(range_type="Reading", id_field=""),
+        )
+    with pytest.raises(InputError, match="nothing says which tag"):
+        read_log(driver_bag(tmp_path / "bag", "terabee"), preset("terabee", tag=9))
 
 
 def test_the_tiers_bags(data):

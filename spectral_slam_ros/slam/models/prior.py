@@ -39,6 +39,7 @@ USUAL_TAG_HEIGHT = 0.4, 0.7
 USUAL_BEACON_HEIGHT = 1.5, 3.0  # in space, of a known beacon that comes without a z
 RADIO_SCALE = 0.01  # the deviation of the range scale, where no wheels help to find it
 CLIMB = 0.2  # m; odometry that rises by more has left the plane
+REMOUNTING = 0.05  # m; by which a named tag may be from where a map has it
 TAG_OFFSET = 0.1  # m; the deviation between the tags of one robot
 
 
@@ -155,7 +156,8 @@ class Prior:
             mean[TAG_OFFSETS][index] = tag.offset if tag else 0
             self.optional[LEVER_ARM][:, index] = lone and name not in given
             if not lone:  # their lever arms cannot all be zero, so none waits for evidence
-                variance[LEVER_ARM][:, index] = (name not in given) * LEVER_ARM.largest**2
+                deviation = REMOUNTING if tag else LEVER_ARM.largest
+                variance[LEVER_ARM][:, index] = (name not in given) * deviation**2
                 variance[TAG_OFFSETS][index] = TAG_OFFSET**2
         if lone and settings.tag_offset:
             arms[:2, 0], self.optional[LEVER_ARM] = settings.tag_offset, False
