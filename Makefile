@@ -10,7 +10,7 @@ demo-arena: setup
 	tools/run python -m tools.demo_arena
 
 test: setup
-	tools/run python -m pytest
+	tools/run python -m pytest --numprocesses 2 --dist worksteal
 
 # All but the nodes, on the Python and the libraries of ROS 2 Humble.
 PYTHON310 ?= python3.10

@@ -33,7 +33,7 @@ setup(
     ],
     extras_require={
         "plaza": ["gtsam>=4.3a0"],
-        "test": ["evo", "hypothesis", "pytest", "statsmodels"],
+        "test": ["evo", "hypothesis", "pytest", "pytest-xdist", "statsmodels"],
         "benchmark": ["hmmlearn", "nfoursid", "statsmodels"],
         "lint": ["mypy", "ruff", "types-PyYAML", "types-tqdm"],
     },

@@ -1,4 +1,4 @@
-"""The field logs beside the peers: horizontal / spatial error in metres after a rigid fit, and seconds"""
+"""The field logs beside the peers: horizontal / spatial error after a rigid fit, and time"""
 
 import csv
 from argparse import Namespace

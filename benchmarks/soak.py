@@ -1,4 +1,4 @@
-"""Three robots in one saved map for a day of driving, docking, shoves, blocked beacons and restarts"""
+"""Three robots in a saved map for a day of driving, docks, shoves, blocked beacons and restarts"""
 
 import gc
 import os

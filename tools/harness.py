@@ -27,7 +27,8 @@ class Harness:
     """Starts nodes, records topics and calls services, in a ROS domain of its own."""
 
     def __init__(self) -> None:
-        os.environ["ROS_DOMAIN_ID"] = str(1 + os.getpid() % 100)
+        worker = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
+        os.environ["ROS_DOMAIN_ID"] = str(1 + os.getpid() % 25 * 4 + worker % 4)
         self._context = rclpy.Context()
         rclpy.init(args=[], context=self._context)
         self.node = rclpy.create_node("harness", context=self._context)

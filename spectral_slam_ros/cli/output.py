@@ -48,7 +48,7 @@ def _remarks(
             f"gyro bias {calibration.gyro_bias:.4f} rad/s"
         )
     else:
-        yield "found no odometry (odometry.csv, or a bag's topic), so only the ranges were used"
+        yield "found no odometry (odometry.csv, or a bag's topic), so the ranges set the metre"
     if beacon_map.dimension == 3:
         yield f"it moves in three dimensions, over {np.ptp(solution.positions[:, 2]):.2f} m of z"
     if not beacon_map.side_known:
@@ -57,7 +57,7 @@ def _remarks(
         yield f"tag {name} is at {tag.x:.2f}, {tag.y:.2f}, {tag.z:.2f} m on the body"
     if abs(calibration.range_delay) >= 0.01:
         yield f"the ranges are stamped {calibration.range_delay:.2f} s late"
-    if beacon_map.metre_deviation >= 0.005:
+    if beacon_map.metre_deviation >= 0.005 and len(log.odometry):
         yield (
             f"the two sensors disagree on the metre, so the map's size may be off by "
             f"{beacon_map.metre_deviation:.1%}; two surveyed beacons would settle it"

@@ -94,8 +94,7 @@ def _estimate(
         rough = start_from(guess, replace(problem, times=odometry.times), prior, found.noise)
         belief.move(align(keyframes.positions, rough.keyframes.positions_at(keyframes.times)))
         keyframes, belief, method = rough.keyframes, _centred_on(belief, rough), guess.method
-    reference = given.trajectory if given else odometry[:1] if prior.vehicle.has_odometry else None
-    frame = map_frame(keyframes, reference, found.estimate)
+    frame = map_frame(keyframes, found.estimate, given)
     belief.move(frame)
     unheard = prior.known & ~found.estimate.problem.heard  # these have no part in the frame
     belief.parameters[BEACONS][:, unheard] = prior.mean[BEACONS][:, unheard]

@@ -118,7 +118,8 @@ DRIVERS = {
     "gtec": ("Ranging", "uint16 anchor_id\nuint16 tag_id\nint32 range", [1, 9, 2500]),
     "p440": (
         "UwbRange",
-        "uint8 requester_id\nuint8 responder_id\nuint8 range_status\nuint8 antenna\nfloat32 distance",
+        "uint8 requester_id\nuint8 responder_id\nuint8 range_status\nuint8 antenna\n"
+        "float32 distance",
         [9, 1, 0, 0, 2.5],
     ),
     "dwm1001": ("UWBMeas", "Item[] measurements", None),

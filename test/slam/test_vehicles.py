@@ -91,6 +91,17 @@ def test_tracking_from_nothing(name):
     assert errors.covered > 0.8 and not errors.confidently_wrong.any()
 
 
+def test_a_bare_tag_is_found_again_after_an_outage():
+    log, truth = flown("bare drone", duration=40)
+    heard = (log.range_times < 15) | (log.range_times > 30)
+    found = track(
+        RangeLog.of(log.range_times[heard], ids_of(log)[heard], log.ranges[heard]),
+        known=surveyed(truth),
+    )
+    assert np.sum(found.times > 30) > 150
+    assert norm(found.positions.T - truth.at(found.times, 3)).max() < 0.4
+
+
 def test_a_bare_tag_is_tracked_in_a_survey_from_the_first_seconds():
     log, truth = flown("bare drone", duration=30)
     found = track(log, known=surveyed(truth))
@@ -99,7 +110,7 @@ def test_a_bare_tag_is_tracked_in_a_survey_from_the_first_seconds():
 
 
 def test_a_spatial_map_is_saved_whole_and_localized_in(tmp_path):
-    log, truth = flown("drone with three tags")
+    log = flown("drone with three tags")[0]
     found = solve(log)
     save_map(tmp_path / "map.yaml", found.map)
     assert load_map(tmp_path / "map.yaml") == found.map

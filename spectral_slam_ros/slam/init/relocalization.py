@@ -164,7 +164,16 @@ def _belief(state: Array, covariance: Array, prior: Prior, noise: Noise) -> Beli
     effect[: size - 1, arms] = -turn[..., None] / len(layout.tags)
     centre = prior.mean[BEACONS][:, prior.known].mean(axis=1)
     joint = effect @ joint @ effect.T
-    return Belief(state, prior.mean.copy(), joint, noise, prior, prior.known, centre)
+    return Belief(
+        state,
+        prior.mean.copy(),
+        joint,
+        noise,
+        prior,
+        prior.known,
+        centre,
+        calibrated=prior.calibrated,
+    )
 
 
 def _seeds(ranges: Ranges, back: Increment, prior: Prior, variance: Array, yaw: Array) -> Array:

@@ -10,12 +10,13 @@ from spectral_slam_ros.arrays import Array, Numbers
 from spectral_slam_ros.geometry.rotations import padded
 from spectral_slam_ros.geometry.trajectory import Trajectory
 from spectral_slam_ros.geometry.transform import Transform
+from spectral_slam_ros.geometry.vectors import principal_axes
 from spectral_slam_ros.slam.data.beacon_map import Beacon, BeaconMap, Calibration, Tag
 from spectral_slam_ros.slam.data.ranges import Ranges
 from spectral_slam_ros.slam.models.noise import Noise
 from spectral_slam_ros.slam.models.odometry import WHEEL_SCALE
 from spectral_slam_ros.slam.models.parameters import Parameters
-from spectral_slam_ros.slam.models.prior import Prior
+from spectral_slam_ros.slam.models.prior import RADIO_SCALE, Prior
 from spectral_slam_ros.slam.models.range import (
     BEACONS,
     COMMON_OFFSET,
@@ -49,6 +50,7 @@ class Belief:
     centre: Array  # of the path, about which an error in the metre stretches the map
     mirror_known: bool = True
     side_known: bool = True
+    calibrated: bool = True  # whether the robot's own terms have been estimated
     held_back: dict[str, str] = field(default_factory=dict)
     moved: dict[str, float] = field(default_factory=dict)
     # Consider covariances: what the terms that are left out may add to the errors of each beacon
@@ -87,7 +89,16 @@ class Belief:
         """Of x, y, z and yaw."""
         cells, present = _spatial_cells(len(self.covariance), self.dimension)
         covariance = self.covariance.take(cells) * present
-        covariance[2, 2] = self.z_variance
+        vehicle = self.prior.vehicle
+        if self.dimension == 2:  # as far as it could leave the plane unnoticed
+            covariance[2, 2] = (
+                vehicle.climb if vehicle.has_odometry else 5 * self.noise.total
+            ) ** 2
+        elif not (self.side_known or vehicle.has_odometry):  # it may be at its mirror image
+            beacons = self.parameters[BEACONS][:, self.placed]
+            normal = principal_axes(beacons)[1][:, 0]
+            across = normal * (normal @ (self.position - beacons.mean(axis=1)))
+            covariance[:3, :3] += 2 * np.outer(across, across)
         if isinstance(self.pose_consider, np.ndarray):
             covariance += self.pose_consider.take(FROM_PLANAR) * present * DIAGONAL
         return covariance
@@ -103,17 +114,6 @@ class Belief:
         if self.dimension == 3:
             return float(self.state.item(2))
         return 0.0 if self.prior.vehicle.has_odometry else self.parameters.scalar(TAG_HEIGHT)
-
-    @property
-    def z_variance(self) -> float:
-        """Beacons in one plane give a position and its mirror image the same ranges."""
-        if self.dimension == 2:  # as far as it could leave the plane unnoticed
-            vehicle = self.prior.vehicle
-            return vehicle.climb**2 if vehicle.has_odometry else (5 * self.noise.total) ** 2
-        variance = float(self.covariance.item(2, 2))
-        if not (self.side_known or self.prior.vehicle.has_odometry):
-            variance += (self.z - self.parameters[BEACONS][2, self.placed].mean()) ** 2 * 2
-        return variance
 
     def multipath_covariance(self, beacons: list[int]) -> Array:
         """(d, d): what some beacons' multipath does to a position that no odometry steadies."""
@@ -222,7 +222,9 @@ class Belief:
         """Of the map's scale. The sensor that sets it may be at fault, if the two disagree."""
         variance, parameters = self.prior.variance, self.parameters
         both_free = variance.scalar(WHEEL_SCALE) and variance.scalar(RANGE_SCALE)
-        if both_free or not self.prior.vehicle.has_odometry:
+        if not self.prior.vehicle.has_odometry:  # nothing checks the radios' metre but a survey
+            return self.prior.metre_deviation if variance.scalar(RANGE_SCALE) else RADIO_SCALE
+        if both_free:
             return self.prior.metre_deviation
         scales = [len(self.state) + parameters.layout[t].start for t in (RANGE_SCALE, WHEEL_SCALE)]
         ratio = parameters.scalar(RANGE_SCALE) / parameters.scalar(WHEEL_SCALE)

@@ -55,6 +55,11 @@ class Health:
     def heard_since(self, time: float) -> list[int]:
         return [beacon for beacon, health in self.beacons.items() if health.last_heard > time]
 
+    def lose(self, time: float) -> None:
+        """Until the ranges fit again."""
+        self._recent.extend([(time, -1, True)] * RECENT)
+        self.lost_since = time
+
     def found(self) -> None:
         self._recent.clear()
         self.lost_since = None

@@ -1,7 +1,9 @@
 """Poses that the robot is said to have, carried on by its odometry until the ranges judge them."""
 
-from spectral_slam_ros.geometry.vectors import cos_sin, rotate
+from spectral_slam_ros.geometry.vectors import cos_sin, rotate, wrap
 from spectral_slam_ros.slam.init.relocalization import Hint
+from spectral_slam_ros.slam.models.belief import Belief
+from spectral_slam_ros.slam.models.losses import OUTLIER
 from spectral_slam_ros.slam.online.odometer import Pose
 
 REACH = 3.0  # metres; by then the driving shows the heading better
@@ -39,6 +41,15 @@ class Hints:
 
     def reject(self) -> None:
         del self._hints[0]
+
+
+def hint_of(belief: Belief) -> Hint:
+    x, y, yaw = belief.pose_covariance.diagonal().tolist()
+    return Hint(belief.xy.real, belief.xy.imag, belief.yaw, max(x, y) ** 0.5, yaw**0.5)
+
+
+def same_heading(one: Belief, other: Belief) -> bool:
+    return bool(wrap(one.yaw - other.yaw) ** 2 < OUTLIER**2 * other.pose_covariance[2, 2])
 
 
 def carried(hint: Hint, then: Pose, now: Pose) -> Hint:

@@ -1,6 +1,7 @@
 """The slow work that the tracker hands out. A job is plain data, so any process can run it."""
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,19 +11,23 @@ from spectral_slam_ros.geometry.trajectory import Trajectory
 from spectral_slam_ros.geometry.transform import align, best_alignment
 from spectral_slam_ros.geometry.vectors import norm, spread
 from spectral_slam_ros.slam.batch.start import FEWEST_RANGES
+from spectral_slam_ros.slam.data.beacon_map import BeaconMap
 from spectral_slam_ros.slam.data.log import RangeLog
 from spectral_slam_ros.slam.data.measurements import measurements
 from spectral_slam_ros.slam.data.odometry import moving_durations
 from spectral_slam_ros.slam.data.ranges import Ranges
+from spectral_slam_ros.slam.data.settings import SlamSettings
+from spectral_slam_ros.slam.data.vehicle import Vehicle
 from spectral_slam_ros.slam.init.guess import Guess
 from spectral_slam_ros.slam.init.relocalization import HEADING_DEVIATION, Hint, relocalize
 from spectral_slam_ros.slam.lifted.ekf import identify, is_liftable
 from spectral_slam_ros.slam.models.belief import Belief
 from spectral_slam_ros.slam.models.losses import OUTLIER
 from spectral_slam_ros.slam.models.noise import Noise
+from spectral_slam_ros.slam.models.odometry import GYRO_BIAS
 from spectral_slam_ros.slam.models.parameters import Parameters
 from spectral_slam_ros.slam.models.prior import Prior
-from spectral_slam_ros.slam.models.range import BEACONS
+from spectral_slam_ros.slam.models.range import BEACONS, SQUARED_HEIGHTS
 from spectral_slam_ros.slam.online.history import History
 from spectral_slam_ros.slam.online.scheduling import SETTLED
 from spectral_slam_ros.slam.pipeline import Answer, estimate
@@ -30,8 +35,28 @@ from spectral_slam_ros.slam.selection.dimension import raised
 
 PATIENCE = 180.0  # seconds of driving
 PLENTY = 6000  # ranges, taken while driving
+TOUR = 1.5  # typical ranges; any shorter path of a bare tag fits many maps, in a plane or not
+OUTAGE = 3.0  # seconds without a range, after which a bare tag is lost
 RELOCALIZED = "relocalized"
 Outcome = Answer | str  # or why there is none
+
+
+class Setup(NamedTuple):
+    """What the tracker knows of its run, whichever map a job starts from."""
+
+    ids: tuple[str, ...]
+    settings: SlamSettings
+    now: float
+    vehicle: Vehicle
+    localize: bool
+
+    def priors(self, known: BeaconMap, belief: Belief | None = None) -> list[Prior]:
+        """A robot that has once left the plane is not taken back to it."""
+        known = replace(known, dimension=3) if belief and belief.dimension == 3 else known
+        priors = Prior.rivals(self.ids, known, self.settings, self.now, self.vehicle)
+        if self.localize and self.vehicle.has_odometry and not priors[-1].is_solid:
+            del priors[1:]  # a map that has never seen a ramp cannot show one
+        return [replace(prior, frozen=self.localize) for prior in priors]
 
 
 @dataclass(frozen=True)
@@ -63,13 +88,13 @@ class Solve(Job):
 
     @staticmethod
     def of(
-        log: RangeLog,
-        priors: list[Prior],
-        history: History,
-        belief: Belief | None,
-        identifies: bool,
-        afresh: bool,
+        history: History, setup: Setup, belief: Belief | None, heights: float, afresh: bool
     ) -> "Solve":
+        """`heights` is the prior deviation of the squared heights, if they are known to matter."""
+        log, identifies = history.log(setup.ids, setup.vehicle), setup.settings.filter == "learned"
+        priors = [
+            p.freeing(SQUARED_HEIGHTS, heights) for p in setup.priors(history.prior_map, belief)
+        ]
         if belief is None or len(history.trail) < 2:
             return Solve(log, priors, None, identifies=identifies)
         first, noise, parameters = priors[0], belief.noise, belief.parameters.copy()
@@ -109,6 +134,8 @@ class Solve(Job):
         heard = np.bincount(ranges.beacon, minlength=len(known)) >= FEWEST_RANGES
         if (heard & known).sum() < min(known.sum(), 2):
             raise NotObservable("too few of the known beacons are in reach to set the frame")
+        if not vehicle.has_odometry and odometry.travel[-1] < TOUR * ranges.range.mean():
+            raise NotObservable("the tag has not been far enough; carry or drive it round the site")
         answer = estimate(odometry, ranges, self.priors)
         if answer.belief.moved:
             raise NotObservable("the ranges do not fit the known beacons; is this their site?")
@@ -133,6 +160,29 @@ class Relocalize(Job):
     slipping: Array | None = None  # its state, if only the heading is in doubt
     hint: Hint | None = None
 
+    @staticmethod
+    def first(log: RangeLog, setup: Setup, known: BeaconMap, hint: Hint | None) -> "Relocalize":
+        """With nothing to show the dimension yet, a bare tag takes all that its beacons can see."""
+        priors = setup.priors(known)
+        solid = not setup.vehicle.has_odometry and priors[-1].is_solid
+        return Relocalize(log, priors[-1:] if solid else priors, known.noise, None, hint)
+
+    @staticmethod
+    def again(
+        log: RangeLog,
+        setup: Setup,
+        known: BeaconMap,
+        solved: Belief,
+        slipping: Array | None,
+        hint: Hint | None,
+    ) -> "Relocalize":
+        known = replace(known, calibration=solved.calibration(), own_calibration=solved.calibrated)
+        prior = Prior.of(
+            setup.ids, known, setup.settings, setup.now, setup.vehicle, solved.dimension
+        )
+        prior.mean[GYRO_BIAS] = solved.parameters[GYRO_BIAS]
+        return Relocalize(log, [prior], solved.noise, slipping, hint)
+
     def answer(self, odometry: Trajectory, ranges: Ranges) -> Answer:
         if not self.priors[0].vehicle.has_odometry:
             return self._multilaterated(odometry, ranges)
@@ -143,6 +193,8 @@ class Relocalize(Job):
     def _multilaterated(self, pace: Trajectory, ranges: Ranges) -> Answer:
         """A bare tag's last second or so, solved like any log."""
         prior = self.priors[0]
+        outages = np.flatnonzero(np.diff(ranges.time) > OUTAGE)
+        ranges = ranges[outages.max(initial=-1) + 1 :]
         ranges = ranges[prior.known[ranges.beacon]]
         if len(np.unique(ranges.beacon)) < 3:
             raise NotObservable("fewer than three beacons of the map are in reach")

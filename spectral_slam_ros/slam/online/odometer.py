@@ -59,6 +59,7 @@ class Odometer:
         self.resets = 0
         self.travel = 0.0
         self.resting = False
+        self._lowest = self._highest = 0.0  # z
         self._lengths: deque[float] = deque(maxlen=RECENT_STEPS)
         self._durations: deque[float] = deque(maxlen=RECENT_STEPS)
         self._velocity = [0.0] * 3
@@ -69,6 +70,10 @@ class Odometer:
     def period(self) -> float:
         """Of the last step; infinite until there is one."""
         return self._durations[-1] if self._durations else math.inf
+
+    @property
+    def climb(self) -> float:
+        return self._highest - self._lowest
 
     def continues(self, pose: Pose) -> bool:
         """Whether a pose is within a few of the recent steps of the last one."""
@@ -81,6 +86,7 @@ class Odometer:
         last, self.reported = self.reported, now
         if last is None:
             self.reckoned = now
+            self._lowest = self._highest = now.position[2]
             self._recent.append(now)
             return Motion(now.increment_to(now, self._velocity))
         turned = Pose(now.time, now.position, last.yaw + wrap(now.yaw - last.yaw))
@@ -100,6 +106,11 @@ class Odometer:
         shift = rotate(step.displacement, math.cos(yaw), math.sin(yaw))
         position = [*map(add, position, shift)]
         step = self._held(step, Pose(now.time, position, self._recent[-1].yaw + step.turn))
+        if shift[2]:
+            self._lowest, self._highest = (
+                min(self._lowest, position[2]),
+                max(self._highest, position[2]),
+            )
         roll += wrap(now.roll - roll)  # a frame that is upside down rolls about pi
         self.reckoned = Pose(now.time, position, yaw + step.turn, roll, now.pitch)
         velocity = [part / duration for part in shift]

@@ -50,9 +50,8 @@ def track(
             progress(BLOCK)
         if vehicle.has_odometry:
             tracker.add_odometry(stamps.item(row), *odometry[row].tolist())
-        elif not tracker.advance(stamps.item(row)):
-            continue
-        if belief := tracker.belief:
+        due = vehicle.has_odometry or tracker.advance(stamps.item(row))
+        if due and (belief := tracker.belief):
             fixed[row] = True
             poses[row] = belief.state.item(0), belief.state.item(1), wrap(belief.yaw), belief.z
             covariances[row] = tracker.spatial_covariance()

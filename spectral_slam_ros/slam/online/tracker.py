@@ -4,7 +4,6 @@ It joins a filter, a history and a schedule. It never solves itself: it hands ou
 filtering, then restarts the filter from the result and replays what arrived meanwhile.
 """
 
-import math
 from collections import Counter
 from dataclasses import replace
 
@@ -13,7 +12,7 @@ import numpy as np
 from spectral_slam_ros.arrays import Array
 from spectral_slam_ros.geometry.trajectory import Trajectory
 from spectral_slam_ros.geometry.transform import Transform
-from spectral_slam_ros.geometry.vectors import spread, wrap
+from spectral_slam_ros.geometry.vectors import spread
 from spectral_slam_ros.slam.data.beacon_map import BeaconMap, Calibration
 from spectral_slam_ros.slam.data.settings import SlamSettings
 from spectral_slam_ros.slam.data.tags import SEVERAL_BODIES
@@ -22,21 +21,21 @@ from spectral_slam_ros.slam.init.relocalization import ELSEWHERE, Hint
 from spectral_slam_ros.slam.lifted.ekf import LiftedFilter, is_liftable
 from spectral_slam_ros.slam.models.belief import Belief
 from spectral_slam_ros.slam.models.losses import OUTLIER
-from spectral_slam_ros.slam.models.odometry import GYRO_BIAS
-from spectral_slam_ros.slam.models.prior import Prior
-from spectral_slam_ros.slam.models.range import BEACONS, SQUARED_HEIGHTS
+from spectral_slam_ros.slam.models.range import BEACONS
 from spectral_slam_ros.slam.online.audit import Audit
 from spectral_slam_ros.slam.online.clock import LEAP_BACK
 from spectral_slam_ros.slam.online.ekf import Filter, Innovation, Measurement, Motion
 from spectral_slam_ros.slam.online.health import Health
-from spectral_slam_ros.slam.online.hints import Hints
+from spectral_slam_ros.slam.online.hints import Hints, hint_of, same_heading
 from spectral_slam_ros.slam.online.history import History
 from spectral_slam_ros.slam.online.intake import Intake
 from spectral_slam_ros.slam.online.jobs import (
+    OUTAGE,
     RELOCALIZED,
     Job,
     Outcome,
     Relocalize,
+    Setup,
     Solve,
     confirms,
 )
@@ -93,7 +92,6 @@ class Tracker:
         self._solved: Belief | None = None
         self._candidate: Answer | None = None  # for the first fix
         self._backlog: list[Motion | Measurement] | None = None  # since the job that is out
-        self._climb = math.inf, -math.inf  # the odometry's lowest and highest z
 
     @property
     def belief(self) -> Belief | None:
@@ -102,7 +100,7 @@ class Tracker:
 
     @property
     def vehicle(self) -> Vehicle:
-        tags, climb = tuple(self.intake.tags) or ("",), self._climb[1] - self._climb[0]
+        tags, climb = tuple(self.intake.tags) or ("",), self.intake.odometer.climb
         return Vehicle(self.has_odometry, tags, dict(self.lever_arms), climb)
 
     @property
@@ -112,7 +110,9 @@ class Tracker:
     @property
     def misleading(self) -> bool:
         """Whether the ranges speak against the pose or the map."""
-        return self.lost or self.slip.alarm > SAFE or bool(self.audit.verdict) or self.mixed_tags
+        # A tag that has turned up since the last solve has not come into the filter.
+        mixed = self.mixed_tags and self.belief and len(self.belief.prior.vehicle.tags) > 1
+        return bool(self.lost or self.slip.alarm > SAFE or self.audit.verdict or mixed)
 
     @property
     def localized(self) -> bool:
@@ -175,9 +175,9 @@ class Tracker:
         belief, hint = self.belief, self.hint()
         self.calibration = belief.calibration() if belief else self.calibration
         self.known, self.localize = known, localize
-        intake, history, climb = self.intake, self.history, self._climb
+        intake, history, pace = self.intake, self.history, self._pace
         self.reset()
-        self.intake, self.history, self._climb = intake, history, climb
+        self.intake, self.history, self._pace = intake, history, pace
         history.prior_map = known.for_robot(self.calibration)
         history.trail.keep(np.inf)
         for name in known.beacons:
@@ -188,12 +188,7 @@ class Tracker:
 
     def hint(self) -> Hint | None:
         """The present pose, if it is to be trusted."""
-        if not (self.localized and self.belief):
-            return None
-        x, y, yaw = self.pose_covariance().diagonal().tolist()
-        return Hint(
-            self.belief.xy.real, self.belief.xy.imag, self.belief.yaw, max(x, y) ** 0.5, yaw**0.5
-        )
+        return hint_of(self.belief) if self.belief and self.localized else None
 
     def add_range(self, time: float, beacon: str, distance: float, tag: str = "") -> None:
         if self.localize and beacon not in self.known.beacons:
@@ -219,8 +214,6 @@ class Tracker:
             return False
         now = self.intake.odometer.reckoned
         self._hints.anchor(now)
-        if not self._climb[0] <= (height := now.position[2]) <= self._climb[1]:
-            self._climb = min(self._climb[0], height), max(self._climb[1], height)
         self.history.odometry.add(now)
         if self.audit.open:
             self.audit.history.odometry.add(now)
@@ -234,13 +227,16 @@ class Tracker:
         return True
 
     def advance(self, time: float) -> bool:
-        """Without odometry, advance to a range's stamp. Returns whether a new pose was due."""
+        """Without odometry, advance to a range's stamp. Returns whether there is a new pose."""
         time -= self.settings.range_delay
         if last := self.intake.odometer.reported:
             since = time + self.intake.clock.offset - last.time
             if -LEAP_BACK < since < TICK:
                 return False
-        return self.add_odometry(time, self._pace.travel(self.belief), 0.0, 0.0)
+            if since > OUTAGE and self.belief:  # it has surely not kept its velocity
+                self.belief.state[self.belief.dimension + 1 :] = 0
+                self.health.lose(last.time + since - TICK)
+        return self.add_odometry(time, self._pace.travel(self.belief), 0.0, 0.0) and not self.lost
 
     def job(self, solving: bool = True) -> Job | None:
         """The work that is due, if any. No more is handed out until its result is adopted.
@@ -258,14 +254,11 @@ class Tracker:
         if not (task := self._schedule.due(self._phase(), full, solving)):
             return None
         self._backlog = []
+        history, ids, vehicle = self.history, self.intake.ids, self.vehicle
+        setup = Setup(ids, self.settings, history.odometry.times[-1], vehicle, self.localize)
         if task is Task.RELOCALIZE:
-            return self._search()
-        history, identifies = self.history, self.settings.filter == "learned"
-        priors = [
-            p.freeing(SQUARED_HEIGHTS, self.audit.heights) for p in self._priors(history.prior_map)
-        ]
-        log = history.log(self.intake.ids, self.vehicle)
-        return Solve.of(log, priors, history, self.belief, identifies, task is Task.SOLVE)
+            return self._search(setup)
+        return Solve.of(history, setup, self.belief, self.audit.heights, task is Task.SOLVE)
 
     def adopt(self, outcome: Outcome) -> None:
         """Take the result of the job that is out."""
@@ -294,41 +287,16 @@ class Tracker:
         succeeded, knows_noise = not isinstance(outcome, str), bool(history.prior_map.noise)
         self._schedule.finished(succeeded, bool(belief), len(history.ranges), knows_noise)
 
-    def _priors(self, known: BeaconMap) -> list[Prior]:
-        """A robot that has once left the plane is not taken back to it."""
-        known = replace(known, dimension=3) if self.belief and self.belief.dimension == 3 else known
-        now = self.history.odometry.times[-1]
-        priors = Prior.rivals(self.intake.ids, known, self.settings, now, self.vehicle)
-        if self.localize and self.has_odometry:  # a map that has never seen a ramp cannot show one
-            priors = priors if priors[-1].is_solid else priors[:1]
-        return [replace(prior, frozen=self.localize) for prior in priors]
-
-    def _search(self) -> Relocalize:
+    def _search(self, setup: Setup) -> Relocalize:
         """From the ranges since the filter went wrong, if there is one."""
         history, belief, known = self.history, self.belief, self.beacon_map()
         hint = self._hints.first(self.intake.odometer.reckoned)
-        since = self.slip.since or self.health.lost_since or -np.inf
-        log = history.log(self.intake.ids, self.vehicle, max(since, history.since_latest(2000)))
-        if belief is None:
-            priors = self._priors(known.for_robot(self.calibration))
-            # With nothing to show the dimension yet, a bare tag takes all that its beacons can see.
-            solid = not self.has_odometry and priors[-1].is_solid
-            return Relocalize(log, priors[-1:] if solid else priors, known.noise, None, hint)
-        solved = self._solved or belief
-        known = replace(
-            known,
-            calibration=solved.calibration(),
-            own_calibration=solved.prior.calibrated or self.solutions > 1,
-        )
-        settings = replace(self.settings, motion="planar" if belief.dimension == 2 else "spatial")
-        (prior,) = Prior.rivals(
-            self.intake.ids, known, settings, log.odometry_times[-1], self.vehicle
-        )
-        prior.mean[GYRO_BIAS] = solved.parameters[GYRO_BIAS]
-        slipping = not (self.lost or hint or self._is_unproven())
-        return Relocalize(
-            log, [prior], belief.noise, belief.state.copy() if slipping else None, hint
-        )
+        since = (self.has_odometry and (self.slip.since or self.health.lost_since)) or -np.inf
+        log = history.log(setup.ids, setup.vehicle, max(since, history.since_latest(2000)))
+        if belief is None or self._solved is None:
+            return Relocalize.first(log, setup, known.for_robot(self.calibration), hint)
+        slipping = None if self.lost or hint or self._is_unproven() else belief.state.copy()
+        return Relocalize.again(log, setup, known, self._solved, slipping, hint)
 
     def _is_unproven(self) -> bool:
         return self._hints.is_unproven(self.intake.odometer.travel)
@@ -400,7 +368,7 @@ class Tracker:
         if answer.method == RELOCALIZED:
             proving = self._is_unproven() and not self.lost
             self._hints.take(self.intake.odometer.travel)
-            if proving and before and _same_heading(before, belief):
+            if proving and before and same_heading(before, belief):
                 return
             if not self.has_odometry and not before:  # no trail would lead through the rest
                 self.history.forget_before(keyframes.times[0])
@@ -414,6 +382,8 @@ class Tracker:
             if self.lost:
                 self.audit.begin()  # its stretch may hold a kidnapping
             self._schedule.request_solve()
+            self.slip = SlipDetector()
+        if before and before.dimension != belief.dimension:
             self.slip = SlipDetector()
         kind = LiftedFilter if self.settings.filter != "joint" and is_liftable(belief) else Filter
         blocked = self._filter.blocked if self._filter and answer.method != RELOCALIZED else {}
@@ -430,7 +400,3 @@ class Tracker:
         self.health.found()
         self.solutions, self.waiting_for = self.solutions + 1, ""
         self.mixed_tags = False
-
-
-def _same_heading(one: Belief, other: Belief) -> bool:
-    return bool(wrap(one.yaw - other.yaw) ** 2 < OUTLIER**2 * other.pose_covariance[2, 2])

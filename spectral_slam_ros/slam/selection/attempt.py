@@ -23,6 +23,7 @@ from spectral_slam_ros.slam.init.spectral import Initializer
 from spectral_slam_ros.slam.models.constant_velocity import KEYFRAME_PERIOD
 from spectral_slam_ros.slam.models.losses import OUTLIER
 from spectral_slam_ros.slam.models.prior import Prior
+from spectral_slam_ros.slam.models.range import LEVER_ARM, SQUARED_HEIGHTS
 from spectral_slam_ros.slam.selection.calibration import freed_terms
 from spectral_slam_ros.slam.selection.dimension import favours_space, lifted, may_climb
 from spectral_slam_ros.slam.selection.moves import moves
@@ -30,7 +31,7 @@ from spectral_slam_ros.slam.selection.nlos import without_nlos
 from spectral_slam_ros.slam.selection.observability import explains_all, require_room
 from spectral_slam_ros.slam.selection.placement import flips
 from spectral_slam_ros.slam.selection.reflection import reflection
-from spectral_slam_ros.slam.selection.search import resumed, search
+from spectral_slam_ros.slam.selection.search import converge, resumed, search
 from spectral_slam_ros.slam.selection.select import (
     EITHER_SIDE,
     Ambiguity,
@@ -69,7 +70,13 @@ class Attempt:
         found = search(
             chain(leading(problem, prior), initializer), problem, prior, initializer, progress
         )
-        return Attempt(initializer, problem, prior, *found)
+        guess, fit, rival_maps = found
+        arms = prior.variance[LEVER_ARM]
+        if not prior.vehicle.has_odometry and arms.all() and not guess.noise:
+            # The guess has set the body's origin, which belongs amid the tags as now known.
+            again = fit.estimate.prior.with_variance(LEVER_ARM, arms)
+            fit = converge(replace(resumed(fit), noise=fit.noise), problem, again, fit.noise)
+        return Attempt(initializer, problem, prior, guess, fit, rival_maps)
 
     def selected(self, progress: Progress) -> "Attempt":
         """With whichever other explanations beat it."""
@@ -140,20 +147,28 @@ def _best_dimension(
     first = Attempt.of(odometry, ranges, priors[0], leading, progress)
     if wheeled:  # blocked beacons would pass for a ramp
         first = first.selected(progress)
-    settled = len(priors) == 1 or first.guess.only or explains_all(first.fit, first.initializer)
+    before = first.guess.noise.total if first.guess.noise else np.inf
+    steady = first.guess.only and first.fit.noise.total < 1.1 * before
+    settled = len(priors) == 1 or steady or explains_all(first.fit, first.initializer)
     if not settled and (not wheeled or may_climb(first.fit)):
         progress("trying three dimensions")
         raised = [replace(lifted(first.fit, priors[1]), only=True)] * wheeled
         with suppress(NotObservable, np.linalg.LinAlgError):
             second = Attempt.of(odometry, ranges, priors[1], lambda *_: raised, progress)
-            if favours_space(second.fit, first.fit):
-                if (
-                    shows_space(second.fit.estimate)
-                    or first.fit.noise.total > 2 * second.fit.noise.total
-                ):
-                    return second.selected(progress)
-                # It leaves its plane, in a way that the beacons do not show. That harms x and y little.
-                first = replace(
-                    first, ambiguities=[*first.ambiguities, Ambiguity(EITHER_SIDE, None)]
-                )
+            return _better(first, second).selected(progress)
     return first if wheeled else first.selected(progress)
+
+
+def _better(planar: Attempt, spatial: Attempt) -> Attempt:
+    if not favours_space(spatial.fit, planar.fit):
+        return planar
+    if (prior := planar.fit.estimate.prior).is_dormant(SQUARED_HEIGHTS):
+        # It may only have been the beacons that are off the plane.
+        prior = prior.freeing(SQUARED_HEIGHTS, SQUARED_HEIGHTS.largest / 4)
+        fit = converge(resumed(planar.fit), planar.problem, prior, planar.fit.noise)
+        if fit.noise.total < 1.1 * spatial.fit.noise.total:
+            return replace(planar, fit=fit)
+    if shows_space(spatial.fit.estimate) or planar.fit.noise.total > 2 * spatial.fit.noise.total:
+        return spatial
+    # It leaves its plane, in a way that the beacons do not show. That harms x and y little.
+    return replace(planar, ambiguities=[*planar.ambiguities, Ambiguity(EITHER_SIDE, None)])

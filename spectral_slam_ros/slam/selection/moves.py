@@ -37,7 +37,7 @@ def moves(fit: Fit) -> Iterator[Proposal]:
 
 
 def _most_gain(fit: Fit, own: Array) -> float:
-    """If a beacon's ranges came to fit as the typical one does, and the rest gained as much again."""
+    """If a beacon's ranges came to fit as the typical one does, and the rest gained as much."""
     estimate = fit.estimate
     costs = estimate.range_loss(False).cost(estimate.range_errors(fit.noise))
     excess = np.maximum(costs[own] - 4 * np.median(costs), 0)

@@ -51,5 +51,6 @@ def shows_space(estimate: Estimate) -> bool:
 
 
 def shows_side(estimate: Estimate) -> bool:
-    """Whether the beacons that a bare tag hears, known or not, are far enough from one plane."""
-    return not is_flat(estimate.parameters[BEACONS][:, estimate.problem.heard])
+    """Whether a bare tag's beacons are far from one plane, and any survey says which way is up."""
+    said = estimate.prior.firm[2].any() or not estimate.anchors.size
+    return bool(said) and not is_flat(estimate.parameters[BEACONS][:, estimate.problem.heard])

@@ -77,7 +77,7 @@ def vetted_belief(fit: Fit, ambiguities: list[Ambiguity], whole: Problem) -> Bel
 
 
 def _absorbed_multipath(fit: Fit) -> Array:
-    """(N, d, d): the part of a beacon's multipath that is smooth across the site passes for a shift.
+    """(N, d, d): what is smooth across the site of a beacon's multipath passes for a shift.
 
     It leaves no residual, so it is taken to be as large as the rest. It matters where a path is
     narrow as the beacon sees it, as in z, or is free to bend along with it.
