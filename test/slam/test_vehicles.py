@@ -102,10 +102,10 @@ def test_a_bare_tag_is_found_again_after_an_outage():
     assert norm(found.positions.T - truth.at(found.times, 3)).max() < 0.4
 
 
-def test_a_bare_tag_is_tracked_in_a_survey_from_the_first_seconds():
+def test_a_bare_tag_is_tracked_in_a_survey_from_the_first_second():
     log, truth = flown("bare drone", duration=30)
     found = track(log, known=surveyed(truth))
-    assert found.times[0] < 2 and found.map.mirror_known
+    assert found.times[0] < 1 and found.map.mirror_known
     assert np.quantile(norm(found.positions.T - truth.at(found.times, 3)), 0.95) < 0.2
 
 

@@ -197,6 +197,8 @@ class RangeLog:
             )
 
     def require_any_of(self, known: Collection[str]) -> None:
+        if (count := len({*known, *self.ids})) > MAX_BEACONS:
+            raise InputError(f"the map would hold {count} beacons; the limit is {MAX_BEACONS}")
         if known and not any(name in known for name in self.ids):
             raise InputError(
                 f"none of the known beacons ({', '.join(known)}) is in the log "

@@ -27,6 +27,7 @@ class Health:
         self.beacons: defaultdict[int, BeaconHealth] = defaultdict(BeaconHealth)
         self.agreement = 0  # positive while more than three ranges in four have fitted
         self.lost_since: float | None = None  # when most ranges began to be outliers
+        self._needs_search = False
         self._recent: deque[tuple[float, int, bool]] = deque(maxlen=RECENT)
 
     def add(self, reading: Ranges, innovation: Innovation | None, mapped: bool) -> None:
@@ -42,7 +43,7 @@ class Health:
             return
         self.agreement += -3 if outlier else 1
         self._recent.append((time, reading.beacon, outlier))
-        if outlier or self.lost_since is not None:
+        if (outlier or self.lost_since is not None) and not self._needs_search:
             outliers = [time for time, _, outlier in self._recent if outlier]
             # Two beacons that keep fitting hold the pose, however many others are blocked.
             fits = Counter(beacon for _, beacon, outlier in self._recent if not outlier)
@@ -56,10 +57,9 @@ class Health:
         return [beacon for beacon, health in self.beacons.items() if health.last_heard > time]
 
     def lose(self, time: float) -> None:
-        """Until the ranges fit again."""
-        self._recent.extend([(time, -1, True)] * RECENT)
-        self.lost_since = time
+        """Until a search has found it: from far off, a filter may settle where a few ranges fit."""
+        self.lost_since, self._needs_search = time, True
 
     def found(self) -> None:
         self._recent.clear()
-        self.lost_since = None
+        self.lost_since, self._needs_search = None, False

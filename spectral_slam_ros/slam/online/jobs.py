@@ -22,6 +22,7 @@ from spectral_slam_ros.slam.init.guess import Guess
 from spectral_slam_ros.slam.init.relocalization import HEADING_DEVIATION, Hint, relocalize
 from spectral_slam_ros.slam.lifted.ekf import identify, is_liftable
 from spectral_slam_ros.slam.models.belief import Belief
+from spectral_slam_ros.slam.models.constant_velocity import KEYFRAME_PERIOD
 from spectral_slam_ros.slam.models.losses import OUTLIER
 from spectral_slam_ros.slam.models.noise import Noise
 from spectral_slam_ros.slam.models.odometry import GYRO_BIAS
@@ -144,9 +145,9 @@ class Solve(Job):
         sharp = belief.beacon_deviations()[belief.placed] < max(2 * belief.noise.total, 0.02 * size)
         good = sharp.sum() >= 2 and x + y < max(3 * belief.noise.total, 0.03 * size) ** 2
         # A log that is long already will not get much sharper, so it need only be of use. Without
-        # odometry, there is nothing else to go by meanwhile.
+        # odometry, there is nothing else to go by meanwhile, so it may be vaguer too.
         long = moving_durations(odometry).sum() > PATIENCE or np.sum(~ranges.resting) > PLENTY
-        patient = long or not vehicle.has_odometry
+        patient = long or (not vehicle.has_odometry and x + y < (6 * belief.noise.total) ** 2)
         useful = patient and x + y < (0.25 * spread(answer.keyframes.positions)) ** 2
         if (vehicle.has_heading and yaw > HEADING_DEVIATION**2) or not (good or useful):
             raise NotObservable("the pose is still uncertain; drive on, with turns")
@@ -196,8 +197,8 @@ class Relocalize(Job):
         outages = np.flatnonzero(np.diff(ranges.time) > OUTAGE)
         ranges = ranges[outages.max(initial=-1) + 1 :]
         ranges = ranges[prior.known[ranges.beacon]]
-        if len(np.unique(ranges.beacon)) < 3:
-            raise NotObservable("fewer than three beacons of the map are in reach")
+        if len(np.unique(ranges.beacon)) < 3 or np.ptp(ranges.time) < 2 * KEYFRAME_PERIOD:
+            raise NotObservable("it takes three beacons of the map, heard for half a second")
         counts = np.bincount(ranges.beacon)[ranges.beacon]
         enough = (FEWEST_RANGES + 4) * (1 / counts).sum()
         ranges = ranges[

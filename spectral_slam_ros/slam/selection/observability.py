@@ -22,7 +22,8 @@ WORST_SCALE = 1.4
 def require_data(odometry: Trajectory, ranges: Ranges, prior: Prior) -> None:
     if odometry.travel[-1] == 0 and prior.vehicle.has_odometry:
         raise NotObservable(TOO_STILL)
-    if (np.bincount(ranges.beacon) >= FEWEST_RANGES).sum() < 2:
+    placed = not prior.vehicle.has_odometry and prior.known[ranges.beacon].all()
+    if (np.bincount(ranges.beacon) >= (3 if placed else FEWEST_RANGES)).sum() < 2 + placed:
         raise NotObservable(f"it takes two beacons with {FEWEST_RANGES} ranges each; drive on")
 
 
