@@ -30,7 +30,7 @@ def range_matrix(ranges: Ranges, beacons: int, times: Array) -> Array:
         knots = np.concatenate([[-np.inf], stamps, [np.inf]])
         after = np.searchsorted(knots, times - times[0])
         nearest = np.minimum(knots[after] - times + times[0], times - times[0] - knots[after - 1])
-        usual = np.quantile(np.diff(knots), 0.75, method="lower") if len(stamps) > 8 else 0.0
+        usual = np.sort(np.diff(knots))[3 * len(stamps) // 4] if len(stamps) > 8 else 0.0
         heard = nearest < LONGEST_GAP * max(usual, 0.4) / 2
         matrix[beacon, heard] = np.interp(times[heard] - times[0], centres, means)
     return matrix
