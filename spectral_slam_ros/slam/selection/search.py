@@ -27,6 +27,7 @@ from spectral_slam_ros.slam.selection.select import (
     select,
 )
 
+SAME = 0.7  # range deviations between two fits that have reached one optimum
 TWO_MAPS = "two different maps fit the ranges equally well; drive on, with more turns"
 SINGULAR = "the log leaves the map undetermined; drive on, with more turns"
 
@@ -41,17 +42,20 @@ def search(
     """The best guess and its fit. It stops at one that explains all, or that two guesses reach."""
     best: tuple[Guess, Fit] | None = None
     ambiguities: list[Ambiguity] = []
+    reached: list[tuple[Fit, Fit]] = []  # each guess's nearest optimum, and what that led on to
     for guess in _until_refused(guesses, failures := [NotObservable(SINGULAR)]):
         progress(f"refining from {guess.method}")
         try:
-            fit = converge(guess, problem, prior, guess.noise or initializer.first_noise)
-            fit = select(fit, [repairs])[0]
+            near = _descend(guess, problem, prior, guess.noise or initializer.first_noise)
+            known = (outcome for earlier, outcome in reached if _coincide(near, earlier))
+            fit = next(known, None) or select(select(near, [freed_terms])[0], [repairs])[0]
         except (NotObservable, np.linalg.LinAlgError) as error:
             failures += [error] if isinstance(error, NotObservable) else []
             if guess.only:
                 break
             continue
-        confirmed = best is not None and differences(fit, best[1])[0] < 0.7
+        reached.append((near, fit))
+        confirmed = best is not None and differences(fit, best[1])[0] < SAME
         if best is None or (gain := log_bayes_factor(fit, best[1])) > MARGIN:
             best, ambiguities = (guess, fit), []
         elif gain > 0 and not prior.vehicle.has_odometry and not best[0].noise:
@@ -76,12 +80,21 @@ def _until_refused(guesses: Iterable[Guess], failures: list[NotObservable]) -> I
 
 def converge(guess: Guess, problem: Problem, prior: Prior, noise: Noise) -> Fit:
     """The nearest optimum, with the calibration that it needs."""
+    return select(_descend(guess, problem, prior, noise), [freed_terms])[0]
+
+
+def _descend(guess: Guess, problem: Problem, prior: Prior, noise: Noise) -> Fit:
     start = start_from(guess, problem, prior, noise)
     coarse = guess.noise is None  # an earlier solve is near enough for the narrow loss
     if coarse:
         level = max(noise.total, robust_deviation(start.ranges.residual))
         noise = replace(noise, range=level, multipath=0.0)
-    return select(optimize(start, noise, coarse), [freed_terms])[0]
+    return optimize(start, noise, coarse)
+
+
+def _coincide(one: Fit, other: Fit) -> bool:
+    path, beacons = differences(one, other)
+    return max(path, *beacons) < SAME and abs(log_bayes_factor(one, other)) < MARGIN
 
 
 def resumed(fit: Fit) -> Guess:
