@@ -18,3 +18,8 @@ def memoized(function: Function) -> Function:
         return memo[key]
 
     return cast(Function, remembered)
+
+
+def forget(owner: object) -> None:
+    """Let go of all that has been derived from it."""
+    vars(owner).pop("_memo", None)

@@ -13,6 +13,7 @@ from spectral_slam_ros.sim.worlds import HALL, TROUBLES
 from spectral_slam_ros.slam.data.beacon_map import Beacon
 from spectral_slam_ros.slam.data.log import REPEATED_RANGE, UNSPANNED_RANGE
 from spectral_slam_ros.slam.data.scoring import beacon_errors, pose_errors
+from tools.warehouse import Robot, log_of, site_map
 
 SHORT = replace(HALL, duration=100)
 
@@ -208,3 +209,21 @@ def test_given_noise_levels_are_used():
     settings = SlamSettings(range_noise=0.2, step_noise=0.01, turn_noise=0.02)
     noise = solve(simulate(SHORT, 0)[0], settings).map.noise
     assert (noise.range, noise.step_per_metre, noise.turn_per_second) == (0.2, 0.01, 0.02)
+
+
+@pytest.mark.parametrize(
+    "excesses",
+    [
+        {"B3": 1.3, "B4": 1.5, "B5": 0.6},
+        {"B0": 1.5, "B1": 1.9, "B2": 1.1},  # these pass for a shift, with the far side blocked
+        {"B1": 1.5, "B5": 0.6, "B6": 1.1},
+    ],
+)
+def test_a_robot_finds_itself_among_blocked_beacons(excesses):
+    site = site_map()
+    for seed, start in enumerate([10 + 8j, 20 + 6j, 14 + 14j]):
+        steps = [*Robot(seed, start, blocked=excesses).drive(40)]
+        found = track(log_of(steps), known=site, localize=True)
+        truth = np.array([step.xy for step in steps[-len(found.times) :]])
+        assert len(found.times) > 0.85 * len(steps) and not found.map.moved
+        assert abs(found.poses[:, 0] + 1j * found.poses[:, 1] - truth).max() < 0.4

@@ -32,6 +32,7 @@ from spectral_slam_ros.slam.models.range import (
 )
 
 HEADINGS = 24
+WIDTHS = 10.0, 3.0, 1.0, 1.0, 1.0, 1.0  # of the loss at each step of a descent, in deviations
 MOST_RANGES = 120
 FEWEST_INLIERS = 12
 REACH = 60.0  # range deviations of the latest driving that are taken as rigid
@@ -91,11 +92,11 @@ def relocalize(
     variance += prior.motion.position_variance(back, noise) + (0.005 * ranges.range) ** 2
 
     try:
-        state, covariance = _best_pose(ranges, back, prior, variance, noise, None)
+        state, covariance, blocked = _best_pose(ranges, back, prior, variance, noise, None)
     except NotObservable:
         if not hint:
             raise
-        state, covariance = _best_pose(ranges, back, prior, variance, noise, hint)
+        state, covariance, blocked = _best_pose(ranges, back, prior, variance, noise, hint)
     if slipping is not None:
         still = Increment.step([0.0] * 3, 0.0, 0.0, [0.0] * 3)
         costs = [
@@ -105,12 +106,14 @@ def relocalize(
         ]
         if costs[0] < costs[1] + MARGIN or norm((state - slipping)[:2]) > 10 * noise.total:
             raise NotObservable("the wheels are slipping")
-    return _belief(state, covariance, prior, noise)
+    return replace(_belief(state, covariance, prior, noise), blocked=blocked)
 
 
 def _best_pose(
     ranges: Ranges, back: Increment, prior: Prior, variance: Array, noise: Noise, hint: Hint | None
-) -> tuple[Array, Array]:
+) -> tuple[Array, Array, tuple[int, ...]]:
+    """The state, its covariance, and the beacons that are blocked."""
+
     def model(states: Array) -> tuple[Array, Array]:
         residuals, jacobian = linearize_ranges(prior.motion, states, back, prior.mean, ranges)
         by_state = np.array(np.broadcast_arrays(*jacobian.state))
@@ -120,33 +123,59 @@ def _best_pose(
     headings = (
         np.array([hint.yaw]) if hint else np.linspace(-np.pi, np.pi, HEADINGS, endpoint=False)
     )
-    seeds, together = _seeds(ranges, back, prior, variance, headings), Runs(np.zeros(len(ranges)))
-    widths = (10.0, 3.0, 1.0, 1.0, 1.0, 1.0)
-    states, residuals, covariances = descend(model, seeds, together, variance, widths, np.inf)
-    states, costs = states[..., 0], skewed(residuals, ranges.plausible).cost(residuals**2)
+
+    def optima(trust: Array, widths: tuple[float, ...]) -> tuple[Array, Array, Array]:
+        """States (n, S), whitened residuals (S, R) and covariances, seeded by trusted ranges."""
+        seeds, together = _seeds(ranges, back, prior, variance / trust, headings), Runs(0 * trust)
+        states, residuals, covariances = descend(model, seeds, together, variance, widths, np.inf)
+        return states[..., 0], residuals, covariances[..., 0]
+
+    states, residuals, covariances = optima(np.ones(len(ranges)), WIDTHS)
+    costs, blocked = _costs(residuals, ranges)
+    if (suspects := blocked[np.argmin(costs)]).sum() >= 2:  # they may be the clear ones
+        more = optima(np.where(suspects[ranges.beacon], 1, 1e-4), WIDTHS[1:])
+        states, residuals = np.hstack([states, more[0]]), np.vstack([residuals, more[1]])
+        covariances, (costs, blocked) = np.dstack([covariances, more[2]]), _costs(residuals, ranges)
     # Beacons in line give a mirrored pose the same ranges, and errors in the map may favour it.
     dispersion = 3 if is_flat(prior.mean[BEACONS][:2, ranges.beacon]) else 1
-    log_evidences = -costs.sum(axis=1) / 2 / dispersion
+    log_evidences = -costs / 2 / dispersion
     if hint:
         unknown_arm = prior.is_dormant(LEVER_ARM) and not prior.calibrated
         reach = math.hypot(hint.deviation, 2 * noise.total, unknown_arm * USUAL_ARM)
         off = np.hypot(states[0] - hint.x, states[1] - hint.y) / reach
         log_evidences -= np.minimum(off**2 / 2, 2 * MARGIN)
     best, rivals = rank(log_evidences)
-    covariance = 2 * covariances[:, :, best, 0]  # the odometry's errors are not independent
+    covariance = 2 * covariances[..., best]  # the odometry's errors are not independent
     covariance /= noise.share(ranges).mean()
     *apart, turned = states[:, rivals] - states[:, best, None]
     distinct = (dot(apart[:2], apart) > 9 * covariance[:2, :2].trace()) | (abs(wrap(turned)) > 0.5)
     inliers = abs(residuals[best]) < OUTLIER
-    far = back.distance >= back.distance.max() / 2  # these are what shows the heading
-    fits = inliers.sum() >= max(FEWEST_INLIERS, 0.65 * len(ranges)) and inliers[far].mean() > 0.5
+    # A blocked beacon says nothing against a pose that enough others check.
+    clear = ~blocked[best, ranges.beacon]
+    checked = len(np.unique(ranges.beacon[clear])) >= prior.dimension + 3 and clear.mean() > 0.5
+    counted = clear | (not checked)
+    far = counted & (back.distance >= back.distance[counted].max() / 2)  # these show the heading
+    fits = inliers.sum() >= max(FEWEST_INLIERS, 0.65 * counted.sum()) and inliers[far].mean() > 0.5
     if hint and fits and off[best] > OUTLIER:
         raise NotObservable(f"{ELSEWHERE}, by {off[best] * reach:.1f} m; {DRIVE}")
     if hint:
         covariance[-1, -1] = min(hint.yaw_deviation, HEADING_DEVIATION) ** 2
     if distinct.any() or not fits or covariance[-1, -1] > HEADING_DEVIATION**2:
         raise NotObservable(SEARCHING)
-    return states[:, best].copy(), covariance
+    return states[:, best].copy(), covariance, tuple(np.flatnonzero(blocked[best]).tolist())
+
+
+def _costs(residuals: Array, ranges: Ranges) -> tuple[Array, Array]:
+    """Of some poses' whitened residuals (S, R), and which beacons (S, N) each takes for blocked.
+
+    A blocked beacon's ranges share one excess length, which costs more than a rival's margin.
+    """
+    own = np.equal.outer(ranges.beacon, np.arange(ranges.beacon.max() + 1)).astype(float)
+    excess = -residuals @ own / own.sum(axis=0).clip(1)
+    clear = skewed(residuals, ranges.plausible).cost(residuals**2) @ own
+    behind = RANGE_LOSS.cost((residuals + excess[:, ranges.beacon]) ** 2) @ own + 2 * MARGIN + 2
+    blocked = (excess > OUTLIER) & (behind < clear)
+    return np.where(blocked, behind, clear).sum(axis=1), blocked
 
 
 def _belief(state: Array, covariance: Array, prior: Prior, noise: Noise) -> Belief:

@@ -53,6 +53,7 @@ class Belief:
     calibrated: bool = True  # whether the robot's own terms have been estimated
     held_back: dict[str, str] = field(default_factory=dict)
     moved: dict[str, float] = field(default_factory=dict)
+    blocked: tuple[int, ...] = ()  # the beacons that read long when the robot was found
     # Consider covariances: what the terms that are left out may add to the errors of each beacon
     # (N, d, d), and of x, y and yaw. They are reported, but the filter's gain does not see them.
     beacon_consider: Numbers = 0.0
@@ -164,7 +165,7 @@ class Belief:
         covariance, size = self.covariance.copy(), len(self.state)
         covariance[:size], covariance[:, :size] = 0, 0
         covariance[:size, :size] = other.covariance[:size, :size]
-        return replace(self, state=other.state, covariance=covariance)
+        return replace(self, state=other.state, covariance=covariance, blocked=other.blocked)
 
     def consider(self, wider: Array, beacon_variances: Array) -> None:
         """Sets the consider covariances from a wider model's, and further variances (N,)."""

@@ -60,7 +60,7 @@ class Filter:
         belief.covariance = np.ascontiguousarray(belief.covariance)
         self._axes = np.eye(len(belief.state)).tolist()
         self._columns: dict[int, tuple[Array, Array]] = {}  # by link
-        self.blocked: dict[int, int] = {}  # by beacon, the long outliers in a row
+        self.blocked = dict.fromkeys(belief.blocked, BLOCKED)  # by beacon, long outliers in a row
 
     def predict(self, motion: Motion) -> None:
         belief, model, size = self.belief, self.belief.prior.motion, len(self._axes)
@@ -106,7 +106,8 @@ class Filter:
         excess = residual**2 / belief.noise.variance(reading) if run >= BLOCKED else squared
         long = residual < 0 and excess > OUTLIER**2 and belief.is_mapped(reading.beacon)
         run = self.blocked[reading.beacon] = long * (run + 1)
-        innovation_variance = predicted + max(run, 1) ** 2 * variance / RANGE_LOSS.weight(squared)
+        weight = RANGE_LOSS.weight(excess if long else squared) / max(run, 1) ** 2
+        innovation_variance = predicted + variance / weight
 
         dger(-1 / innovation_variance, cross, cross, a=covariance.T, overwrite_a=True)
         if self._considered is not None:

@@ -24,7 +24,7 @@ from spectral_slam_ros.slam.models.losses import OUTLIER
 from spectral_slam_ros.slam.models.range import BEACONS
 from spectral_slam_ros.slam.online.audit import Audit
 from spectral_slam_ros.slam.online.clock import LEAP_BACK
-from spectral_slam_ros.slam.online.ekf import Filter, Innovation, Measurement, Motion
+from spectral_slam_ros.slam.online.ekf import BLOCKED, Filter, Innovation, Measurement, Motion
 from spectral_slam_ros.slam.online.health import Health
 from spectral_slam_ros.slam.online.hints import Hints, hint_of, same_heading
 from spectral_slam_ros.slam.online.history import History
@@ -315,8 +315,9 @@ class Tracker:
         # No beacon of a frozen map moves, so one that reads long is blocked. A solve could only
         # be misled by several such at once.
         long = innovation is not None and innovation.value > 0 and innovation.squared > OUTLIER**2
-        blocked = self.localize and long and self.slip.since is None and not self.lost
-        if not blocked and self.history.add_range(reading):
+        if self.localize and long and self.slip.since is None and not self.lost:
+            return
+        if self.history.add_range(reading):
             placed = belief is not None and belief.predicts(reading)
             self._schedule.count(
                 reading.beacon, placed, unsettled=disagrees or not (mapped and placed)
@@ -386,9 +387,9 @@ class Tracker:
         if before and before.dimension != belief.dimension:
             self.slip = SlipDetector()
         kind = LiftedFilter if self.settings.filter != "joint" and is_liftable(belief) else Filter
-        blocked = self._filter.blocked if self._filter and answer.method != RELOCALIZED else {}
+        if self._filter and answer.method != RELOCALIZED:
+            belief.blocked = tuple(b for b, run in self._filter.blocked.items() if run >= BLOCKED)
         self._filter, self._solved = kind(belief), belief.copy()
-        self._filter.blocked = blocked
         for event in backlog:
             self._filter_in(event)
         first = self.has_odometry and not before and not self.known.beacons

@@ -14,7 +14,7 @@ from spectral_slam_ros.arrays import Array, Numbers
 from spectral_slam_ros.errors import NotObservable
 from spectral_slam_ros.geometry.transform import Transform, align, best_alignment
 from spectral_slam_ros.geometry.vectors import norm
-from spectral_slam_ros.memo import memoized
+from spectral_slam_ros.memo import forget, memoized
 from spectral_slam_ros.slam.batch.dispersion import dispersion
 from spectral_slam_ros.slam.batch.gauss_newton import Fit
 from spectral_slam_ros.slam.batch.linearization import Linearization
@@ -65,6 +65,7 @@ def select(fit: Fit, proposers: Sequence[Proposer]) -> tuple[Fit, list[Ambiguity
             winner, ties = _contest(fit, proposer)
             ambiguities += ties
             if winner:
+                forget(fit)  # or the first fit would keep all of its successors in memory
                 fit = winner
                 break
             if any(tie.refuses for tie in ties):
