@@ -32,8 +32,9 @@ setup(
     ],
     extras_require={
         "plaza": ["gtsam>=4.3a0"],
-        "test": ["evo", "hypothesis", "pytest", "statsmodels"],
-        "benchmark": ["hmmlearn", "nfoursid", "statsmodels"],
+        "gym": ["gymnasium>=1"],
+        "test": ["evo", "gymnasium>=1", "hypothesis", "pytest", "statsmodels"],
+        "benchmark": ["hmmlearn", "minigrid", "nfoursid", "popgym", "scikit-image", "statsmodels"],
         "lint": ["mypy", "ruff", "types-PyYAML", "types-tqdm"],
     },
     entry_points={

@@ -24,6 +24,8 @@ _HOMES = {
     "OnlineLearner": "psr.online",
     "RobotSettings": "psr.settings",
     "ValueSettings": "planning.settings",
+    "collect": "sim.gym",
+    "evaluate": "sim.gym",
     "estimate_values": "planning.policy_evaluation",
     "learn": "psr.learning",
     "load_agent": "formats.archive",

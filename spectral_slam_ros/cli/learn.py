@@ -11,7 +11,7 @@ from spectral_slam_ros.psr.settings import LearnSettings
 
 def configure(parser: ArgumentParser) -> None:
     add_output(parser, "MODEL", "the .npz file to write")
-    add_plot(parser, "a discrete or visual model's state space, as the thesis's Figure 8.1")
+    add_plot(parser, "the state space of a model that can plan, as the thesis's Figure 8.1")
     add_settings(parser, "learning", LearnSettings)
     add_experience(parser)
 
@@ -37,12 +37,8 @@ def run(options: Namespace) -> None:
     if options.plot:
         from spectral_slam_ros.formats.files import write_bytes
         from spectral_slam_ros.plots.state_space import state_space
-        from spectral_slam_ros.psr.model import Plannable
 
-        if not isinstance(model, Plannable):
-            raise InputError(
-                f"--plot draws discrete and visual models; for a {model.kind} one, "
-                "try predict --plot"
-            )
+        if not model.can_plan:
+            raise InputError("--plot draws a model that can plan; for this one, try predict --plot")
         route = model.filter(experience[: min(experience.remaining[0] + 1, 60)])[1:]
         write_bytes(options.plot, state_space(model, route))

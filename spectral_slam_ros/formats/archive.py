@@ -16,11 +16,15 @@ from spectral_slam_ros.planning.agent import Agent
 from spectral_slam_ros.planning.backup import AlphaVectors
 from spectral_slam_ros.planning.planner import Policy
 from spectral_slam_ros.psr.learning import model_class
-from spectral_slam_ros.psr.model import Plannable, Predictor
+from spectral_slam_ros.psr.model import Predictor
+from spectral_slam_ros.psr.released_visual import CellModel, SceneModel
 from spectral_slam_ros.psr.serialization import from_arrays, to_arrays
+from spectral_slam_ros.psr.visual_tpsr import TransformedModel
 
 FORMAT = 1
-POLICY_PARTS = {"vectors": AlphaVectors, "discount": float, "ending": str}
+# Visual models other than today's default, by the field that tells each apart.
+OTHER_VISUAL = {"cells": CellModel, "scenes": SceneModel, "operators": TransformedModel}
+POLICY_PARTS = {"vectors": AlphaVectors, "discount": float, "ending": str, "upper": float | None}
 
 
 def model_bytes(model: Predictor, **more: Array) -> bytes:
@@ -61,7 +65,7 @@ def load_policy(path: str | Path) -> Policy:
     with blaming(path), path.open("rb") as file:
         arrays = read_arrays(file)
         model = _model(arrays)
-        if "policy/discount" not in arrays or not isinstance(model, Plannable):
+        if "policy/discount" not in arrays or not model.can_plan:
             raise InputError("this is a model without a policy; run `plan` on it")
         with _damage():
             parts = (
@@ -84,9 +88,15 @@ def _model(arrays: Mapping[str, Array]) -> Predictor:
     if arrays["format"].tolist() != FORMAT:
         raise InputError(f"this version reads models of format {FORMAT}, not {arrays['format']}")
     with _damage():
-        model: Predictor = from_arrays(model_class(str(arrays["kind"])), arrays, "model")
+        model: Predictor = from_arrays(_model_class(arrays), arrays, "model")
         model.self_check()
     return model
+
+
+def _model_class(arrays: Mapping[str, Array]) -> type[Predictor]:
+    parts = {key.split("/")[1] for key in arrays if key.startswith("model/")}
+    others = [kind for part, kind in OTHER_VISUAL.items() if part in parts]
+    return others[0] if others else model_class(str(arrays["kind"]))
 
 
 @contextmanager

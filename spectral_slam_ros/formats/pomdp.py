@@ -13,13 +13,14 @@ from spectral_slam_ros.errors import InputError
 from spectral_slam_ros.formats.files import blaming, read_text
 from spectral_slam_ros.psr.pomdp import EVERY, Pomdp, Reward
 
-MOST_CELLS = 250_000_000  # of the transition or the observation table
+MOST_CELLS = 100_000_000  # of the transition or the observation table
 SUM_TOLERANCE = 0.011  # files round their probabilities, some to two digits
 # A word that follows a colon is a name, even if it is spelt like a keyword.
 KEYWORD = re.compile(
     r"(?<!\S)(?<!:[ \t])(discount|values|states|actions|observations"
-    r"|start(?:\s+(?:in|ex)clude)?|[TOR])[ \t]*:"
+    r"|start(?:\s+(?:in|ex)clude)?|[TOR])\s*:"
 )
+DETACHED_SIGN = re.compile(r"(?<![^\s:])([-+])[ \t]+([\d.])")
 AXES = {
     "T": ("actions", "states", "states"),
     "O": ("actions", "states", "observations"),
@@ -32,7 +33,8 @@ def read_pomdp(path: str | Path) -> Pomdp:
     path = Path(path).expanduser()
     with blaming(path):
         reader = _Reader()
-        for line, keyword, body in _statements(re.sub(r"#.*", "", read_text(path))):
+        text = DETACHED_SIGN.sub(r"\1\2", re.sub(r"#.*", "", read_text(path)))
+        for line, keyword, body in _statements(text):
             try:
                 reader.read(keyword, body, line)
             except InputError as error:

@@ -26,8 +26,12 @@ class Observer:
         self._size, self._goal_file = image_size, settings.goal_image
 
     def __call__(self, message: Any) -> Array:
+        return self.whole(message) if self._fields else self._thumbnail(pixels(message))
+
+    def whole(self, message: Any) -> Array:
+        """Likewise, but an image keeps its size."""
         if not self._fields:
-            return self._thumbnail(pixels(message))
+            return pixels(message)
         try:
             values = np.array([value for read in self._fields for value in read(message)], float)
         except (AttributeError, TypeError, ValueError) as error:

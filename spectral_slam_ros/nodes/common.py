@@ -47,12 +47,13 @@ class BaseNode(Node):
         """
         current, publishers = self._inlets.get(topic), self.get_publishers_info_by_topic(topic)
         lossy = any(info.qos_profile.reliability == BEST_EFFORT for info in publishers)
-        if current and (current.qos_profile.reliability == BEST_EFFORT or not lossy):
-            return
         try:
             message = message_type(kind)
         except (ImportError, AttributeError):
             self._missing_types.add(kind)
+            return
+        matches = current and current.msg_type is message
+        if matches and (current.qos_profile.reliability == BEST_EFFORT or not lossy):
             return
         if current:
             self.destroy_subscription(current)

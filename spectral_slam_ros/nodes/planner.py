@@ -1,34 +1,35 @@
-"""The planner node: plans in each new model in the background, and drives by its camera."""
+"""The planner node: plans in each new model in the background, and drives by its sensor."""
 
 import math
 import time
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 from std_msgs.msg import Bool, Float64, UInt8MultiArray
-from std_srvs.srv import SetBool
+from std_srvs.srv import SetBool, Trigger
 
 from spectral_slam_ros.arrays import Array
 from spectral_slam_ros.errors import InputError
 from spectral_slam_ros.formats import sensors
-from spectral_slam_ros.formats.images import pixels
 from spectral_slam_ros.formats.messages import stamp_of
 from spectral_slam_ros.nodes.common import LATCHED, BaseNode
 from spectral_slam_ros.nodes.diagnostics import ERROR, OK, WARN, Diagnostics, Status, drops
 from spectral_slam_ros.nodes.motors import Motors
 from spectral_slam_ros.nodes.settings import PlannerSettings
 from spectral_slam_ros.nodes.spin import run
-from spectral_slam_ros.nodes.training import load_and_plan
+from spectral_slam_ros.nodes.training import Mission, load_and_plan
 from spectral_slam_ros.nodes.worker import Worker
 from spectral_slam_ros.planning.agent import Agent
 from spectral_slam_ros.planning.exploration import Explorer
-from spectral_slam_ros.planning.planner import Policy
 from spectral_slam_ros.planning.settings import PlanSettings
 from spectral_slam_ros.psr.robot import STAMP_TOLERANCE, Robot
-from spectral_slam_ros.psr.settings import RobotSettings
+from spectral_slam_ros.psr.settings import LearnSettings, RobotSettings
+
+PROGRESS_PERIOD = 10.0  # seconds between two lines in the log while exploring
 
 
 class Planner(BaseNode):
@@ -37,10 +38,15 @@ class Planner(BaseNode):
         self._settings = self.declare(PlannerSettings)
         self._planning = self.declare(PlanSettings)
         robot_settings = self.declare(RobotSettings)
-        self._default_robot = self._robot = Robot.of(robot_settings)  # `_robot` follows the model
+        self._observer = sensors.Observer(robot_settings, LearnSettings.image_size)
+        self._default_robot = Robot.of(robot_settings, self._observer.goal())
+        self._robot, self._goal_reward = self._default_robot, math.inf  # these follow the model
         self._explorer = Explorer(self._default_robot.velocities, self._planning.seed)
         self._agent: Agent | None = None
+        self._good_model: bytes | None = None
         self._next_model: bytes | None = None
+        self._planned_model: bytes | None = None  # the one that the worker has
+        self._latest: Any = None  # the sensor's last message
         self._enabled = self._settings.enabled
         self._exploring = self._settings.explore
         self._explored = 0
@@ -52,15 +58,18 @@ class Planner(BaseNode):
         # In this order, a reward and a bump are handled before the frame that came with them.
         self.follow(robot_settings.reward_topic, [sensors.REWARD], self._on_reward, 10)
         self._motors = Motors(self, self._settings, robot_settings.command_topic)
-        self.follow(robot_settings.image_topic, sensors.IMAGES, self._on_image, 1)
+        self.follow(robot_settings.image_topic, self._observer.kinds, self._on_image, 1)
+        self.follow("~/goal_image", sensors.IMAGES, self._on_goal_image, 1)
         self.create_subscription(UInt8MultiArray, "psr_model", self._on_model, LATCHED)
         self._values = self.create_publisher(Float64, "~/value", 10)
         self._collisions = self.create_publisher(Bool, "collision", 10)
         self.create_service(SetBool, "~/enable", self._on_enable)
         self.create_service(SetBool, "~/explore", self._on_explore)
+        self.create_service(Trigger, "~/capture_goal", self._on_capture_goal)
         Diagnostics(self, self._report)
         self._worker = Worker()
         self.every(0.02, self._watchdog)
+        self.every(PROGRESS_PERIOD, self._log_progress)
 
     def close(self) -> None:
         self._motors.stop()
@@ -81,7 +90,8 @@ class Planner(BaseNode):
         robot = self._default_robot if self._exploring else self._robot
         step = math.floor(stamp / robot.step_period + STAMP_TOLERANCE)
         try:
-            image = pixels(message) if self._enabled else None
+            image = self._observer.whole(message) if self._enabled else None
+            self._latest = message
             self._stamp, self._image_time = stamp, time.monotonic()
             if step != self._step or not moving:
                 self._step = step
@@ -94,24 +104,24 @@ class Planner(BaseNode):
         if image is None or motors.laser_lost:
             return self._stop("the laser is silent" if self._enabled else self._idle_reason)
         if self._exploring:
-            action = self._explorer.act(motors.bumped or reward < 0)
+            action = self._explorer.act(motors.bumped)
             self._explored += 1
             self._exploring = self._explored != self._settings.explore_steps
         elif self._agent:
-            reward = robot.rewards(image[None], np.array([reward]), np.array([motors.bumped]))[0]
-            if reward > 0:
+            if reward >= self._goal_reward or robot.at_goal(image[None])[0]:
                 self._enabled = False
                 return self._stop("at the goal; enable it again to go on")
+            reward = robot.rewards(image[None], np.array([reward]), np.array([motors.bumped]))[0]
             if motors.command is None:
-                self._agent.reset()
-            executed = robot.nearest_actions(np.array([motors.command or (0.0, 0.0)]))[0]
-            self._agent.observe(
-                min(executed, self._agent.policy.model.action_count - 1), image, reward
-            )
+                self._agent.reset(image)
+            else:
+                executed = robot.nearest_actions(np.array([motors.command]))[0]
+                executed = min(executed, self._agent.policy.model.action_count - 1)
+                self._agent.observe(executed, image, reward)
             action = self._agent.act()
             self._values.publish(Float64(data=self._agent.value()))
         else:
-            return self._stop("there is no model yet")
+            return self._stop("there is no plan yet")
         motors.drive(*robot.velocities[action])
         if motors.vetoed:
             self._collisions.publish(Bool(data=True))
@@ -128,27 +138,55 @@ class Planner(BaseNode):
         if (result := self._worker.poll()) is not None:
             self._on_plan(result)
         if self._next_model is not None and self._worker.idle:
-            self._worker.submit(
-                partial(load_and_plan, self._next_model, self._planning, self._default_robot)
-            )
-            self._next_model = None
+            given = self._planning, self._default_robot, self._settings.goal_reward
+            self._worker.submit(partial(load_and_plan, self._next_model, *given))
+            self._planned_model, self._next_model = self._next_model, None
 
     def _on_model(self, message: UInt8MultiArray) -> None:
         self._next_model = bytes(message.data)
 
-    def _on_plan(self, result: tuple[Policy, Robot] | str) -> None:
+    def _on_goal_image(self, message: Any) -> str:
+        """Stop, and plan anew for this picture. Returns why not, if it cannot."""
+        try:
+            goal = self._observer(message) if message is not None else np.zeros(0)
+        except InputError as error:
+            self._dropped[f"a goal: {error}"] += 1
+            return str(error)
+        if goal.ndim != 3:
+            return "there is no image"
+        self._default_robot = replace(self._default_robot, goal=goal)
+        self._next_model = self._next_model or self._planned_model or self._good_model
+        self._agent = self._planned_model = None
+        self._model_status = Status("model", WARN, "no plan for the new goal yet")
+        if not self._exploring:
+            self._stop("there is no plan yet")
+        return ""
+
+    def _on_capture_goal(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
+        problem = self._on_goal_image(self._latest)
+        response.success, response.message = not problem, problem or "this view is now the goal"
+        return response
+
+    def _on_plan(self, result: Mission | str) -> None:
+        file, self._planned_model = self._planned_model, None
+        if file is None:  # it was for the goal before
+            return
         if isinstance(result, str):
+            if not self._agent:  # another goal may yet suit it
+                self._good_model = file
             kept = "; the last good one stays" if self._agent else ""
             self._model_status = Status("model", ERROR, f"refused: {result}{kept}")
             return
-        policy, self._robot = result
-        self._agent = Agent(policy)
+        policy, self._robot, self._goal_reward = result.policy, result.robot, result.goal_reward
+        self._agent, self._good_model = Agent(policy), file
         limits = [self._settings.max_speed, self._settings.max_turn_rate]
         clipped = (abs(self._robot.velocities) > limits).any()
         level, about = OK, policy.model.summary()
         if clipped:
             level, about = WARN, f"{about}; its speeds are over the limits, and are cut"
-        self._model_status = Status("model", level, about, {"value": policy.value()})
+        self._model_status = Status(
+            "model", level, about, {"value": policy.value(), "gap": policy.gap}
+        )
 
     def _on_enable(self, request: SetBool.Request, response: SetBool.Response) -> SetBool.Response:
         self._enabled, self._reward = request.data, 0.0
@@ -164,11 +202,24 @@ class Planner(BaseNode):
         response.message = mode if self._enabled else f"{mode}, once enabled"
         return response
 
+    def _progress(self) -> str:
+        total, period = self._settings.explore_steps, self._default_robot.step_period
+        if not total:
+            return f"exploring, {self._explored} steps so far"
+        minutes = (total - self._explored) * period / 60
+        return f"exploring, step {self._explored} of {total}, {minutes:.0f} min to go on its clock"
+
+    def _log_progress(self) -> None:
+        if self._exploring and self._motors.command:
+            self.get_logger().info(self._progress())
+
     def _report(self) -> Iterator[Status]:
         if self._motors.command:
-            level, doing = OK, "exploring" if self._exploring else "driving to the goal"
+            level, doing = OK, self._progress() if self._exploring else "driving to the goal"
         else:
             level, doing = WARN if self._enabled else OK, f"stopped: {self._idle_reason}"
+        if self._enabled and not self._motors.is_heard:
+            level, doing = WARN, f"{doing}; no base subscribes to the commands"
         yield Status("driver", level, doing, {"explored": self._explored, **drops(self._dropped)})
         yield self._model_status
 

@@ -10,6 +10,7 @@ from visualization_msgs.msg import Marker, MarkerArray
 from spectral_slam_ros.nodes.common import LATCHED, BaseNode
 from spectral_slam_ros.nodes.drawing import RED, WHITE, image_message, marker, replacing
 from spectral_slam_ros.nodes.training import TrainingRun
+from spectral_slam_ros.psr.camera import full_scale
 from spectral_slam_ros.psr.experience import Experience
 
 FRAME, CENTRE, SIZE = "map", complex(-2.5, 2.25), 0.6  # placed clear of the arena
@@ -51,11 +52,12 @@ class PsrDisplay:
         state = model.filter(recent)[-1:]
         expected = model.expect(state, model.validate_actions(recent.actions[-1:]))[0]
         if expected.ndim == 3:
-            self._image.publish(image_message(np.clip(expected, 0, 255).astype(np.uint8), stamp))
+            shown = expected * 255 / (full_scale(recent.observations) or 1)
+            self._image.publish(image_message(np.clip(shown, 0, 255).astype(np.uint8), stamp))
         else:
             self._vector.publish(Float64MultiArray(data=np.ravel(expected).tolist()))
         if embedding:
-            x, y, z = SIZE * embedding.project(state)[0]
+            x, y, z = SIZE * embedding.project(model.beliefs(state))[0]
             dot = marker("state", Marker.SPHERE, CENTRE + complex(x, y), (SIZE / 3,) * 3, RED, z=z)
             dot.header.frame_id = FRAME
             self._state.publish(dot)

@@ -35,6 +35,12 @@ class PlannerSettings(Settings):
     explore_steps: int = setting(
         0, "Exploring ends by itself after this many steps; 0 never", within=(0, 1e9)
     )
+    goal_reward: float = setting(
+        0.0,
+        "A reward of at least this is the goal, where it stops; 0 takes one near the highest that "
+        "the model has seen, if most steps earn far less",
+        within=(0, 1e300),
+    )
     max_speed: float = setting(0.3, "No command is faster", "m/s", (0, 100))
     max_turn_rate: float = setting(1.0, "No command turns faster", "rad/s", (0, 100))
     stop_distance: float = setting(
@@ -52,7 +58,9 @@ class PlannerSettings(Settings):
         "s",
         (0, 60),
     )
-    stamped: bool = setting(False, "Publish TwistStamped in place of Twist")
+    stamped: bool = setting(
+        False, "Always publish TwistStamped; otherwise it sends what the base subscribes to"
+    )
     base_frame: str = setting("base_link", "The frame of a TwistStamped")
 
 

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from spectral_slam_ros.arrays import Array
 from spectral_slam_ros.errors import InputError
 from spectral_slam_ros.formats.archive import model_bytes, model_from_bytes
@@ -10,11 +12,12 @@ from spectral_slam_ros.planning.planner import Policy, plan
 from spectral_slam_ros.planning.settings import PlanSettings
 from spectral_slam_ros.psr.experience import Experience
 from spectral_slam_ros.psr.learning import learn
-from spectral_slam_ros.psr.model import Plannable, Predictor
+from spectral_slam_ros.psr.model import Predictor
 from spectral_slam_ros.psr.online import OnlineLearner
 from spectral_slam_ros.psr.robot import Robot
 from spectral_slam_ros.psr.settings import LearnSettings
-from spectral_slam_ros.psr.visual import VisualModel
+
+GOAL_SHARE = 0.8  # of the highest reward; a step at the goal may also have its costs
 
 
 @dataclass(frozen=True)
@@ -43,30 +46,46 @@ def train_online(
 
 
 def training_run_of(model: Predictor) -> TrainingRun:
-    if not isinstance(model, Plannable):
+    if not model.can_plan:
         return TrainingRun(model, model_bytes(model))
     embedding, policy = StateEmbedding.of(model), plan(model, PlanSettings(time_limit=0.5))
     return TrainingRun(model, model_bytes(model), embedding, policy.values(embedding.states))
 
 
-def load_and_plan(
-    file: bytes, settings: PlanSettings, default_robot: Robot
-) -> tuple[Policy, Robot]:
-    """Validate a serialized model and plan in it. Returns the policy and the robot to drive.
+@dataclass(frozen=True)
+class Mission:
+    """A policy, the robot that it drives, and the least reward that means the goal."""
 
-    That is the model's own robot, or `default_robot` if it records none.
+    policy: Policy
+    robot: Robot
+    goal_reward: float
+
+
+def load_and_plan(
+    file: bytes, settings: PlanSettings, default_robot: Robot, goal_reward: float
+) -> Mission:
+    """Validate a serialized model and plan in it.
+
+    It drives the model's own robot, or `default_robot` if it records none. A goal picture of
+    `default_robot` replaces the goal that the model was learned with.
     """
     model = model_from_bytes(file)
-    if not isinstance(model, VisualModel):
-        raise InputError(f"its kind is {model.kind}, and the planner drives by a visual model")
-    robot = model.robot or default_robot
+    robot, goal = getattr(model, "robot", None) or default_robot, default_robot.goal
     if robot.velocities.shape[1:] != (2,) or not robot.step_period > 0:
         raise InputError("its velocities or its step period are damaged")
     untried = len(robot.velocities) - model.action_count
-    if untried < 0 or (untried and robot is default_robot):
+    if model.action_count and (untried < 0 or (untried and robot is default_robot)):
         raise InputError(
             f"it has {model.action_count} actions, for {len(robot.velocities)} velocities"
         )
-    if model.linear.reward_range[1] <= 0:
+    if goal is not None and (robot is default_robot or not np.array_equal(goal, robot.goal)):
+        tolerance = default_robot.goal_tolerance
+        policy = plan(model, settings, goal=goal, goal_tolerance=tolerance)
+        return Mission(policy, replace(robot, goal=goal, goal_tolerance=tolerance), np.inf)
+    low, high = model.linear.reward_range
+    if low == high or (high <= 0 and model.kind == "visual"):
         raise InputError("it has never seen a reward; show the robot its goal")
-    return plan(model, settings), robot
+    usual = float(np.median(model.linear.rewards @ model.linear.prior_state))
+    stands_out = high > 0 and usual < high / 2
+    threshold = goal_reward or (GOAL_SHARE * high if stands_out else np.inf)
+    return Mission(plan(model, settings), robot, threshold)

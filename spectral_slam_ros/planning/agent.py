@@ -6,30 +6,32 @@ import numpy as np
 
 from spectral_slam_ros.arrays import Array
 from spectral_slam_ros.errors import InputError
+from spectral_slam_ros.planning.escape import Escape
 from spectral_slam_ros.planning.planner import Policy
-from spectral_slam_ros.planning.recovery import RecoveryBehaviour
+from spectral_slam_ros.psr.experience import NO_ACTION
 
 
 class AgentBatch:
-    """A batch of agents that share a policy. With `recovery=False` they are purely greedy."""
+    """A batch of agents that share a policy. With `escape=False` they are purely greedy."""
 
-    def __init__(self, policy: Policy, copies: int, recovery: bool = True) -> None:
+    def __init__(self, policy: Policy, copies: int, escape: bool = True) -> None:
         self.policy, model = policy, policy.model
         self.states = np.tile(model.start(), (copies, 1))
-        actions = model.recovery_actions if recovery else None
-        self._recovery = RecoveryBehaviour(actions, copies) if actions else None
+        self.beliefs = model.beliefs(self.states)
+        self._escape = Escape(policy, copies) if escape and model.is_learned else None
 
     def observe(self, actions: Array, observations: Array, rewards: Array) -> None:
         model = self.policy.model
         codes = model.encode(observations, rewards)
         self.states = model.update(self.states, model.validate_actions(actions), codes)
-        if self._recovery:
-            self._recovery.observe(self.policy.values(self.states), rewards)
+        self.beliefs = model.beliefs(self.states)
+        if self._escape:
+            self._escape.observe(self.beliefs, rewards)
 
     def act(self) -> Array:
         vectors = self.policy.vectors
-        actions = vectors.actions[np.argmax(self.states @ vectors.weights.T, axis=1)]
-        return self._recovery.override(actions) if self._recovery else actions
+        actions = vectors.actions[np.argmax(self.beliefs @ vectors.weights.T, axis=1)]
+        return self._escape.override(self.beliefs, actions) if self._escape else actions
 
 
 class Agent:
@@ -42,9 +44,11 @@ class Agent:
     def state(self) -> Array:
         return self._agents.states[0]
 
-    def reset(self) -> None:
-        """Begin an episode."""
+    def reset(self, observation: Any = None) -> None:
+        """Begin an episode, with what the sensors show before the first action if that is known."""
         self._agents = AgentBatch(self.policy, 1)
+        if observation is not None:
+            self.observe(NO_ACTION, observation)
 
     def observe(self, action: int | str, observation: Any, reward: float = 0.0) -> None:
         """Take in what followed an action. A POMDP's actions and observations may go by name."""
@@ -61,4 +65,4 @@ class Agent:
 
     def value(self) -> float:
         """The expected discounted return from the current state, according to the model."""
-        return float(self.policy.values(self.state))
+        return float(self.policy.values(self._agents.beliefs[0]))

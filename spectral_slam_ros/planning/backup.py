@@ -63,16 +63,10 @@ class Backup:
         defaults = model.default_successors.swapaxes(0, 1).reshape(len(symbols), -1)
         self._default = self._choose(defaults, symbols)[0].reshape(-1, model.actions)
 
-    def conditional_plans(self, states: Array) -> tuple[Array, Array]:
-        """Each state's best action (n,), and its child alpha vector for each observation (n, O)."""
+    def lookahead(self, states: Array) -> tuple[Array, tuple[Array, ...]]:
+        """Q (A, n); and for each outcome its symbol, action, state and best alpha vector."""
         model, count = self.model, len(states)
-        unnormalized = (model.operators @ states.T).reshape(
-            model.actions, *model.support.shape, count
-        )
-        probability = (model.emissions @ states.T).swapaxes(0, 1)
-        symbol, action, state = np.nonzero(probability > MIN_PROBABILITY)
-        successors = unnormalized[action, symbol, :, state]
-        probability = probability[symbol, action, state]
+        symbol, action, state, probability, successors = model.successors(states, MIN_PROBABILITY)
         if model.signed:
             # Maximizing over an improbable successor would seek out the model's errors.
             successors += SHRINKAGE * model.default_successors[action, symbol]
@@ -84,6 +78,11 @@ class Backup:
 
         future = np.bincount(action * count + state, values, model.actions * count)
         q_values = model.rewards @ states.T + model.discount * future.reshape(-1, count)
+        return q_values, (symbol, action, state, chosen)
+
+    def conditional_plans(self, states: Array) -> tuple[Array, Array]:
+        """Each state's best action (n,), and its child alpha vector for each observation (n, O)."""
+        q_values, (symbol, action, state, chosen) = self.lookahead(states)
         best = np.argmax(q_values, axis=0)
         children, taken = self._default.T[best], action == best[state]
         children[state[taken], symbol[taken]] = chosen[taken]
@@ -128,6 +127,18 @@ def bellman_backup(model: LinearModel, weights: Array, actions: Array, children:
         projected = model.by_action[action].T @ following.reshape(len(selected_children), -1).T
         result[selected] += model.discount * projected.T
     return result
+
+
+def reactive_policy_bound(model: LinearModel, guide: AlphaVectors) -> AlphaVectors:
+    """The lower bound of a policy with no memory, which does what `guide` does on each observation.
+
+    `guide` has one vector for each action.
+    """
+    scores = np.einsum("aom,kom->aok", model.default_successors, guide.weights[:, model.support])
+    weights, children = np.full(guide.weights.shape, model.value_range[0]), scores.argmax(axis=2)
+    for _ in range(min(int(5 / (1 - model.discount)), 100)):
+        weights = bellman_backup(model, weights, guide.actions, children)
+    return AlphaVectors(weights, guide.actions)
 
 
 def blind_policy_bound(model: LinearModel) -> AlphaVectors:

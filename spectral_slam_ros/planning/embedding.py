@@ -7,21 +7,27 @@ import numpy as np
 
 from spectral_slam_ros.arrays import Array
 from spectral_slam_ros.planning.simulation import rollout
-from spectral_slam_ros.psr.feature_maps import Projection
-from spectral_slam_ros.psr.model import Plannable
+from spectral_slam_ros.psr.feature_maps import Projection, sample
+from spectral_slam_ros.psr.model import Predictor
+
+MAX_STATES, DIFFUSION_STEPS = 1000, 8
 
 
 @dataclass(frozen=True)
 class StateEmbedding:
-    states: Array  # (n, d) representative states
+    states: Array  # (n, d) representative beliefs
     project: Projection  # from a state to a 3-D point, scaled to unit deviation
 
     @staticmethod
-    def of(model: Plannable) -> "StateEmbedding":
+    def of(model: Predictor) -> "StateEmbedding":
         linear, rng = model.linear, np.random.default_rng(0)
-        if cells := getattr(model, "cells", None):
-            states = np.eye(len(cells.coordinates))
-            project = Projection(np.zeros(1), cells.coordinates[:, :3])
+        if linear.fully_observed:  # each state is placed by where it leads in a few random steps
+            states = np.eye(len(linear.initial), dtype=np.float32)[linear.prior_state > 1e-6]
+            states, futures = sample(states, MAX_STATES, rng), rng.normal(size=(len(states.T), 40))
+            for _ in range(DIFFUSION_STEPS):
+                futures = sum(t.T @ futures for t in linear.transitions) / linear.actions
+            principal = Projection.principal(states @ futures, 3, rng)
+            project = Projection(np.zeros(1), principal(futures))
         else:
             starts = np.tile(linear.initial, (50, 1))
             steps = rollout(

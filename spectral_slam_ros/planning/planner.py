@@ -1,41 +1,58 @@
 """Plan in a model: anytime, seeded, and safe to interrupt."""
 
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from spectral_slam_ros.arrays import Array
 from spectral_slam_ros.errors import InputError
-from spectral_slam_ros.planning.backup import AlphaVectors
+from spectral_slam_ros.planning.backup import AlphaVectors, Backup
 from spectral_slam_ros.planning.point_based import PointBased
 from spectral_slam_ros.planning.settings import PlanSettings
 from spectral_slam_ros.planning.simulation import simulated_return
+from spectral_slam_ros.planning.upper_bound import UpperBound
 from spectral_slam_ros.progress import Progress, quiet
 from spectral_slam_ros.psr.linear import LinearModel
-from spectral_slam_ros.psr.model import Plannable, Predictor
+from spectral_slam_ros.psr.model import Predictor
 from spectral_slam_ros.psr.pomdp import Pomdp
+from spectral_slam_ros.psr.settings import RobotSettings
 
 
 @dataclass(frozen=True)
 class Policy:
-    model: Plannable
+    model: Predictor
     vectors: AlphaVectors
     discount: float
-    ending: str  # why planning stopped
+    ending: str  # converged, stalled, time limit or interrupted; only the first closes the gap
+    upper: float | None = None  # a bound on the optimum; none if the model has negative entries
 
     @property
     def linear(self) -> LinearModel:
         return replace(self.model.linear, discount=self.discount)
 
-    def values(self, states: Array) -> Array:
+    def values(self, beliefs: Array) -> Array:
         low, high = self.model.linear.reward_range / (1 - self.discount)
-        return np.clip((states @ self.vectors.weights.T).max(axis=-1), low, high)
+        return np.clip((beliefs @ self.vectors.weights.T).max(axis=-1), low, high)
+
+    def q_values(self, beliefs: Array) -> Array:
+        """(n, A), by looking one step ahead."""
+        return self._backup.lookahead(beliefs)[0].T
+
+    @cached_property
+    def _backup(self) -> Backup:
+        return Backup(self.linear, self.vectors)
 
     def value(self) -> float:
         """At the start of an episode. For a POMDP, it is a lower bound on the optimum."""
-        return float(self.values(self.model.start()))
+        return float(self.values(self.model.linear.initial))
+
+    @property
+    def gap(self) -> float:
+        """How much more than `value` the best policy can earn in the model."""
+        return np.inf if self.upper is None else max(self.upper - self.value(), 0.0)
 
     def simulate(self, seed: int = 0, episodes: int = 0) -> tuple[float, float]:
         """The mean return in the policy's own model, and its standard error."""
@@ -46,23 +63,21 @@ class _OutOfTime(Exception):
     pass
 
 
-def plannable(model: Predictor | Pomdp) -> Plannable:
-    if isinstance(model, Pomdp):
-        return model.model()
-    if not isinstance(model, Plannable):
-        raise InputError(
-            f"a {model.kind} model only predicts; planning takes a discrete or visual one, "
-            "learned from symbols or images with integer actions"
-        )
-    return model
-
-
 def plan(
-    model: Predictor | Pomdp, settings: PlanSettings | None = None, progress: Progress = quiet
+    model: Predictor | Pomdp,
+    settings: PlanSettings | None = None,
+    progress: Progress = quiet,
+    goal: Array | None = None,
+    goal_tolerance: float = RobotSettings.goal_tolerance,
 ) -> Policy:
-    """The best policy found by convergence, the time limit or Ctrl-C."""
+    """The best policy found by convergence, the time limit or Ctrl-C.
+
+    With a picture as the `goal`, it plans to see that, in place of the learned rewards.
+    """
     settings = settings or PlanSettings()
-    model = plannable(model)
+    model = model.model() if isinstance(model, Pomdp) else model
+    if goal is not None:
+        model = model.with_goal(np.asarray(goal), goal_tolerance)
     linear = replace(model.linear, discount=settings.discount or model.linear.discount)
     if linear.discount >= 1:
         raise InputError(
@@ -74,12 +89,15 @@ def plan(
         if time.monotonic() > deadline:
             raise _OutOfTime
 
-    vectors, ending = None, "converged"
+    upper = None if linear.signed else UpperBound(linear, check_deadline)
+    vectors, ending = None, "stalled"
     try:
-        for vectors in _value_functions(linear, settings, check_deadline):
-            progress(
-                f"value {(vectors.weights @ linear.initial).max():.6g}, {len(vectors)} vectors"
+        for vectors in _value_functions(linear, upper, settings, check_deadline):
+            value, bound = (
+                (vectors.weights @ linear.initial).max(),
+                upper.value if upper else np.inf,
             )
+            progress(f"value {value:.6g}, gap {max(bound - value, 0):.2g}, {len(vectors)} vectors")
     except _OutOfTime:
         ending = "time limit"
     except KeyboardInterrupt:
@@ -87,14 +105,33 @@ def plan(
             raise
         ending = "interrupted"
     assert vectors is not None
-    return Policy(model, vectors, linear.discount, ending)
+    if upper and upper.is_met_by(vectors):
+        ending = "converged"
+    return Policy(model, vectors, linear.discount, ending, upper.value if upper else None)
 
 
 def _value_functions(
-    model: LinearModel, settings: PlanSettings, check_deadline: Callable[[], None]
-) -> Iterable[AlphaVectors]:
-    if settings.method == "exact":
-        from spectral_slam_ros.planning.exact import value_iteration
+    model: LinearModel, upper: UpperBound | None, settings: PlanSettings,
+    check_deadline: Callable[[], None],
+) -> Iterator[AlphaVectors]:  # fmt: skip
+    if upper and model.fully_observed:  # every belief that follows is a corner: QMDP is exact
+        while True:
+            yield (vectors := upper.solve_mdp())
+            if np.allclose(
+                vectors.weights, upper.qmdp.weights, 0, 1e-7 * np.ptp(model.value_range) + 1e-12
+            ):
+                return
+            check_deadline()
+    if settings.method != "exact":
+        yield from PointBased(
+            model, upper, settings.method == "perseus", settings.seed, check_deadline
+        )
+        return
+    from spectral_slam_ros.planning.exact import value_iteration
 
-        return value_iteration(model, check_deadline)
-    return PointBased(model, settings.method == "perseus", settings.seed, check_deadline)
+    for vectors in value_iteration(model, check_deadline):
+        yield vectors
+        if upper:
+            upper.refine(vectors, 1)
+    if upper:
+        upper.refine(vectors, np.inf)

@@ -13,8 +13,10 @@ from spectral_slam_ros.planning.backup import (
     bellman_backup,
     blind_policy_bound,
     compressed,
+    reactive_policy_bound,
 )
 from spectral_slam_ros.planning.simulation import greedy, rollout
+from spectral_slam_ros.planning.upper_bound import UpperBound
 from spectral_slam_ros.psr.linear import LinearModel
 
 BATCH = 32
@@ -22,23 +24,31 @@ EPISODES = 24  # rollouts that expand the belief set in a round; a third as many
 STAGES = 2  # backup stages in a round
 MAX_ENTRIES = 30_000_000  # limit on belief points times state dimension
 TOLERANCE = 1e-6  # of the range of values
+UPPER_WORK = 40_000_000  # for the upper bound in a round, and more while the lower one is stable
 
 
 class PointBased:
     """Anytime iterator over improving sets of alpha vectors: Perseus if `randomized`, or PBVI.
 
     A round expands the belief set by rollouts, backs it up, and evaluates the resulting controller.
+    It then refines the upper bound, whose points join the set: they lie where an optimist would go,
+    such as on a detour to learn something. A model with negative entries has no upper bound.
     `check_deadline` is called often, and may raise to stop it.
     """
 
     def __init__(
-        self, model: LinearModel, randomized: bool, seed: int, check_deadline: Callable[[], None]
-    ) -> None:
+        self, model: LinearModel, upper: UpperBound | None, randomized: bool, seed: int,
+        check_deadline: Callable[[], None],
+    ) -> None:  # fmt: skip
         self._model, self._randomized, self._check_deadline = model, randomized, check_deadline
         self._rng = np.random.default_rng(seed)
         self._tolerance = TOLERANCE * max(float(np.ptp(model.value_range)), 1e-300)
         self._vectors = blind_policy_bound(model)
-        self._qmdp = _qmdp(model)
+        self._upper = upper
+        self._qmdp = upper.qmdp if upper else AlphaVectors(model.rewards, np.arange(model.actions))
+        if upper and model.compact:
+            reactive = reactive_policy_bound(model, upper.qmdp)
+            self._vectors = AlphaVectors.concatenate([self._vectors, reactive])
         self._states, self._keys = model.initial[None], set[int]()
         self._hash_weights = self._rng.normal(size=len(model.initial))
 
@@ -60,7 +70,14 @@ class PointBased:
             before = value
             value = (self._vectors.weights @ self._model.initial).max()
             stable_rounds = stable_rounds + 1 if value - before < 10 * self._tolerance else 0
-            if stable_rounds >= 5 and (gain < 100 * self._tolerance or stable_rounds >= 10):
+            if upper := self._upper:
+                if stable_rounds and upper.is_met_by(self._vectors):
+                    return
+                self._add(upper.refine(self._vectors, UPPER_WORK * (1 + stable_rounds) ** 2))
+            has_stalled = stable_rounds >= 5 and (
+                gain < 100 * self._tolerance or stable_rounds >= 10
+            )
+            if has_stalled and (not upper or upper.exhausted):
                 return
 
     def _backward_sweep(self, episodes: list[Array]) -> Iterator[AlphaVectors]:
@@ -148,8 +165,6 @@ class PointBased:
         model, rng = self._model, self._rng
         if model.belief_points is not None:
             return [model.belief_points]
-        if model.compact and model.support.shape[1] == 1:  # fully observed: one-hot states suffice
-            return [np.eye(len(model.initial))]
         current = greedy(self._vectors)
         qmdp = greedy(self._qmdp)
         episodes = np.arange(EPISODES if number else EPISODES // 3)
@@ -178,14 +193,3 @@ class PointBased:
         most = max(MAX_ENTRIES // len(self._hash_weights), 2)
         self._states = np.concatenate([self._states, states[new]])[:most]
         self._compressed_states = compressed(self._states)
-
-
-def _qmdp(model: LinearModel) -> AlphaVectors:
-    """The QMDP upper bound: Q-values of the fully observed MDP. If signed, just the rewards."""
-    values = model.rewards
-    if not model.signed:
-        for _ in range(min(int(3 / (1 - model.discount)), 200)):
-            best = values.max(axis=0)
-            next_values = np.array([transition.T @ best for transition in model.transitions])
-            values = model.rewards + model.discount * next_values
-    return AlphaVectors(values, np.arange(model.actions))

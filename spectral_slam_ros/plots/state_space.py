@@ -11,11 +11,11 @@ from spectral_slam_ros.planning.embedding import StateEmbedding
 from spectral_slam_ros.planning.planner import Policy
 from spectral_slam_ros.planning.simulation import greedy, rollout
 from spectral_slam_ros.plots.png import png
-from spectral_slam_ros.psr.model import Plannable
+from spectral_slam_ros.psr.model import Predictor
 
 
 def state_space(
-    model: Plannable, route: Array | None = None, policy: Policy | None = None
+    model: Predictor, route: Array | None = None, policy: Policy | None = None
 ) -> bytes:
     """With a `route` of states from the data, or with a policy's values and routes."""
     embedding = StateEmbedding.of(model)
@@ -27,12 +27,15 @@ def state_space(
     def space(title: str) -> Any:
         return figure.add_subplot(next(places), projection="3d", title=title)
 
-    expected = model.expect(embedding.states, np.zeros(len(embedding.states), int))
+    stay = np.zeros(len(embedding.states), int)
     if pictures is None:
-        colours = np.argmax(expected, axis=1)
+        colours = np.argmax(model.linear.probabilities(embedding.states, stay), axis=1)
     else:
         scale = max(float(pictures.max()), 1e-9)
-        colours = np.clip(expected.mean(axis=(1, 2)) / scale, 0, 1) * np.ones(3)
+        states = np.pad(
+            embedding.states, ((0, 0), (0, len(model.start()) - len(embedding.states.T)))
+        )
+        colours = np.clip(model.expect(states, stay).mean(axis=(1, 2)) / scale, 0, 1) * np.ones(3)
         axes = figure.add_subplot(next(places), title="Typical views", xticks=[], yticks=[])
         axes.imshow(np.clip(_mosaic(pictures) / scale, 0, 1) * np.ones(3))
 
@@ -40,7 +43,10 @@ def state_space(
     axes.scatter(*embedding.points.T, c=colours, depthshade=False)
     if route is not None:
         axes.plot(
-            *embedding.project(route).T, color="black", linewidth=1, label="a stretch of the data"
+            *embedding.project(model.beliefs(route)).T,
+            color="black",
+            linewidth=1,
+            label="a stretch of the data",
         )
         axes.legend()
     if policy:

@@ -20,12 +20,14 @@ class Alphabet:
     """A symbol is an (observation, reward) pair.
 
     Including the reward separates states that differ in nothing else, such as two exits of a maze.
-    More than REWARD_LEVELS distinct rewards are binned.
+    More than REWARD_LEVELS distinct rewards are binned. A step that ends its episode for good has
+    a symbol of its own.
     """
 
     labels: Array  # (L,) the observations, as text
     observations: Array  # (O,) each symbol's index in `labels`
     rewards: Array  # (O,)
+    terminals: Array | None = None  # (O,) booleans, if any symbol is terminal
 
     @staticmethod
     def of(experience: Experience) -> "Alphabet":
@@ -45,9 +47,16 @@ class Alphabet:
         if len(levels) > REWARD_LEVELS:
             edges = np.linspace(levels[0], levels[-1], REWARD_LEVELS + 1)[1:-1]
             level = np.searchsorted(edges, experience.rewards)
-        pairs, symbol = np.unique(index.astype(int) * REWARD_LEVELS + level, return_inverse=True)
+        keys = (index.astype(int) * REWARD_LEVELS + level) * 2 + experience.terminals
+        keys, symbol = np.unique(keys, return_inverse=True)
         rewards = np.bincount(symbol, experience.rewards) / np.bincount(symbol)
-        return Alphabet(labels.astype(str), pairs // REWARD_LEVELS, rewards)
+        terminals = keys % 2 == 1 if experience.terminals.any() else None
+        return Alphabet(labels.astype(str), keys // 2 // REWARD_LEVELS, rewards, terminals)
+
+    @property
+    def ends(self) -> Array:
+        """(O,): which symbols are terminal."""
+        return np.zeros(len(self.rewards), bool) if self.terminals is None else self.terminals
 
     def indices(self, observations: Array) -> Array:
         """Label indices of observations given by label or by number; UNKNOWN if never seen."""
@@ -64,13 +73,20 @@ class Alphabet:
         """One-hot rows (n, L)."""
         return 1.0 * (self.indices(observations)[:, None] == np.arange(len(self.labels)))
 
-    def encode(self, observations: Array, rewards: Array) -> Array:
-        """The symbol of each step: of those with its observation, the nearest in reward."""
+    def encode(self, observations: Array, rewards: Array, terminals: Array | bool = False) -> Array:
+        """The symbol of each step: of those with its observation, the nearest in reward.
+
+        If it can, that symbol is terminal just where the step is.
+        """
         candidates = self._symbols_by_label[self.indices(observations)]
-        residuals = np.where(
-            candidates == UNKNOWN, np.inf, abs(self.rewards[candidates] - rewards[:, None])
-        )
+        residuals = abs(self.rewards[candidates] - rewards[:, None])
+        mismatched = self.ends[candidates] != np.reshape(terminals, (-1, 1))
+        residuals += mismatched * (residuals.max() + 1)
+        residuals[candidates == UNKNOWN] = np.inf
         return candidates[np.arange(len(candidates)), np.argmin(residuals, axis=1)]
+
+    def symbols(self, experience: Experience) -> Array:
+        return self.encode(experience.observations, experience.rewards, experience.terminals)
 
     @cached_property
     def _index(self) -> dict[str, int]:

@@ -14,9 +14,10 @@ from spectral_slam_ros.arrays import Array
 from spectral_slam_ros.linalg.regression import outer_rows
 from spectral_slam_ros.linalg.svd import leading_directions
 from spectral_slam_ros.psr.feature_maps import median_distance, sample
-from spectral_slam_ros.psr.preprocessing import VectorModel
+from spectral_slam_ros.psr.vector_model import VectorModel
 
 EIGENFUNCTIONS, CENTRES = 8, 100  # Nyström features of an observation, and their landmarks
+MAX_LINEAR = 1000.0  # in standard deviations
 
 
 @dataclass(frozen=True)
@@ -67,30 +68,31 @@ class BayesModel(VectorModel):
     cross_covariance: Array  # (d, m) Cov(x', phi | z), averaged over the training data
     innovation_covariance: Array  # (m, m) Cov(phi | z), averaged likewise
     shrinkage: float  # weight of the averages, added to the conditional ones; 0 uses only them
-    max_norm: float  # of a state
+    max_norm: float  # of a state, without its linear part
+    linear_size: int | None = None  # the state's first entries, which are linear in the history
 
-    def start(self) -> Array:
+    def mean_state(self) -> Array:
         return np.eye(len(self.cross_covariance))[0]
 
     def encode(self, observations: Array, rewards: Array) -> Array:
         return self.observation_features(self.preprocessor.observations(observations))
 
-    def advance(self, states: Array, actions: Array) -> Array:
+    def drifted(self, states: Array, controls: Array) -> Array:
         mean_rows = self.cross_operator[:: len(self.innovation_covariance) + 1]
-        return self._clipped(self._regressors(states, actions) @ mean_rows.T)
+        return self._clipped(with_actions(states, controls) @ mean_rows.T)
 
-    def expect(self, states: Array, actions: Array) -> Array:
+    def mean(self, states: Array, controls: Array) -> Array:
         # The first entries of phi are the observation itself.
         linear_rows = self.cross_operator[1 : 1 + len(self.preprocessor.decoder)]
-        return self.preprocessor.decode(self._regressors(states, actions) @ linear_rows.T)
+        return with_actions(states, controls) @ linear_rows.T
 
-    def update(self, states: Array, actions: Array, codes: Array) -> Array:
+    def filtered(self, states: Array, controls: Array, codes: Array) -> Array:
         """Eq. 4.13 in centred form:  x' = E[x'] + Cov(x', phi) Cov(phi)^-1 (phi - E[phi]).
 
         The conditional covariances are noisy, so they are shrunk towards their averages. With a
         tiny positive shrinkage, indicator features give the discrete update of Eq. 3.6.
         """
-        regressors = self._regressors(states, actions)
+        regressors = with_actions(states, controls)
         size, width = self.cross_covariance.shape
         mean = regressors @ self.cross_operator[:: width + 1].T
         expected = regressors @ self.cross_operator[1 : width + 1].T
@@ -108,11 +110,10 @@ class BayesModel(VectorModel):
         cross += self.shrinkage * self.cross_covariance
         return self._clipped(mean + (cross @ innovation)[..., 0])
 
-    def _regressors(self, states: Array, actions: Array) -> Array:
-        return with_actions(states, self.preprocessor.actions(actions))
-
     def _clipped(self, states: Array) -> Array:
         """Clip the norm to `max_norm`, so that the filter cannot diverge, and restore x[0] = 1."""
-        states /= np.maximum(np.linalg.norm(states, axis=1, keepdims=True) / self.max_norm, 1)
+        rest, linear = states[:, self.linear_size :], states[:, : self.linear_size or 0]
+        rest /= np.maximum(np.linalg.norm(rest, axis=1, keepdims=True) / self.max_norm, 1)
+        np.clip(linear, -MAX_LINEAR, MAX_LINEAR, out=linear)
         states[:, 0] = 1
         return states

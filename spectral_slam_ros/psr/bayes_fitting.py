@@ -8,14 +8,15 @@ from typing import TypeVar
 import numpy as np
 
 from spectral_slam_ros.arrays import Array, batches
-from spectral_slam_ros.linalg.regression import outer_rows, ridged
+from spectral_slam_ros.linalg.regression import outer_rows
 from spectral_slam_ros.psr.bayes import BayesModel, ObservationFeatures, with_actions
 from spectral_slam_ros.psr.experience import Experience
 from spectral_slam_ros.psr.preprocessing import Preprocessor
+from spectral_slam_ros.psr.validation import validation_loss
 
 SHRINKAGES = (1e-6, 0.03, 0.3, 3.0, 0.0)
-RIDGES = (1e-6, 1e-4, 3e-3)
-HORIZON, CHUNK, MAX_VALIDATION_STEPS = 10, 100, 1500
+RIDGES = (1e-6, 1e-4, 3e-3, 0.1, 1e4)  # the last leaves a linear model
+MIN_RIDGE = 1e-13
 MAX_NORM = 4.0  # in multiples of sqrt(d), the RMS norm of a whitened state
 
 
@@ -49,6 +50,22 @@ class SufficientStatistics:
         new.feature_products = self.feature_products @ basis.T
         return new
 
+    def whitening(self, linear: int) -> tuple[Array, int]:
+        """A basis in which the states are white, and the new size of their `linear` first entries.
+
+        Those entries are kept apart from the others, which become their residuals.
+        """
+        second = self.gram[0, :, 0] / self.count
+        basis, sizes, identity = np.eye(len(second))[:1], [], np.eye(len(second))
+        for block in (identity[1:linear], identity[linear:]):
+            scale = np.trace(block @ second @ block.T)
+            block = block - block @ second @ basis.T @ basis
+            values, axes = np.linalg.eigh(block @ second @ block.T)
+            kept = values > 1e-10 * scale
+            basis = np.vstack([basis, (axes[:, kept] / np.sqrt(values[kept])).T @ block])
+            sizes.append(len(basis))
+        return basis, sizes[0]
+
     def truncated(self, size: int) -> "SufficientStatistics":
         """The statistics of the state's first `size` entries."""
         return self.transformed(np.eye(self.feature_products.shape[-1])[:size])
@@ -63,25 +80,28 @@ def regress_operators(
     observation_features: ObservationFeatures,
     statistics: SufficientStatistics,
     ridge: float,
+    linear: int = 1,
 ) -> Model:
-    """Whiten the states and solve the ridge regressions. The model's shrinkage is left at 0."""
-    second = statistics.gram[0, :, 0] / statistics.count
-    values, axes = np.linalg.eigh(second[1:, 1:] - np.outer(second[0, 1:], second[0, 1:]))
-    kept = values > 1e-9 * values[-1]
-    whitening = (axes[:, kept] / np.sqrt(values[kept])).T
-    whitening = np.block([[np.eye(len(second))[:1]], [-whitening @ second[1:, :1], whitening]])
-    whitened = statistics.transformed(whitening)
+    """Whiten the states and solve the ridge regressions. The model's shrinkage is left at 0.
 
-    size = len(whitening)
-    count = len(statistics.feature_products)
-    inputs = whitened.gram[..., 0, 0].size
-    inverse = np.linalg.inv(ridged(whitened.gram.reshape(inputs, inputs), ridge))
+    The ridge spares the state's `linear` first entries, the action and the observation. Clean
+    signals need their weights exactly, and shrinking them leaves the filter no gain to track with.
+    """
+    whitening, linear = statistics.whitening(linear)
+    whitened = statistics.transformed(whitening)
+    size, count = len(whitening), len(statistics.feature_products)
+    ridges = np.full(whitened.gram.shape[:2], ridge)
+    ridges[0, :linear] = ridges[:, 0] = MIN_RIDGE
+    inputs = ridges.size
+    gram = whitened.gram.reshape(inputs, inputs)
+    inverse = np.linalg.inv(gram + statistics.count * np.diag(ridges.ravel()))
     sums = [total.reshape(-1, inputs) for total in (whitened.cross, whitened.feature_products)]
     cross_operator, feature_operator = (total @ inverse for total in sums)
     explained = cross_operator[1 : count + 1].T
     cross = (whitened.cross[:, 1:, 0, 0] - sums[0][:: count + 1] @ explained) / statistics.count
     residual = whitened.feature_products[..., 0, 0] - sums[0][1 : count + 1] @ explained
-    innovation_covariance = ridged(residual / statistics.count, 1e-6) + 1e-12 * np.eye(count)
+    floors = np.where(np.arange(count) < len(preprocessor.decoder), 1e-10, ridge)
+    innovation_covariance = residual / statistics.count + np.diag(floors)
     return kind(
         preprocessor,
         observation_features,
@@ -91,21 +111,8 @@ def regress_operators(
         innovation_covariance,
         shrinkage=0.0,
         max_norm=MAX_NORM * size**0.5,
+        linear_size=linear,
     )
-
-
-def validation_loss(model: BayesModel, held_out: Experience) -> float:
-    """log MSE of one-step prediction, plus log MSE of prediction HORIZON steps ahead."""
-    # A score on symbols is noisier, so it gets more steps.
-    limit = 10 * MAX_VALIDATION_STEPS if model.preprocessor.alphabet else MAX_VALIDATION_STEPS
-    held_out = held_out[-limit:].cut(CHUNK)
-    states = model.filter(held_out)
-    targets = model.targets(held_out)
-    past_burn_in = held_out.timestep >= min(10, held_out.timestep.max() // 2)
-    residuals = (
-        model.predict(held_out, h, states).reshape(targets.shape) - targets for h in (1, HORIZON)
-    )
-    return float(sum(np.log((r[past_burn_in] ** 2).mean() + 1e-300) for r in residuals))
 
 
 def tune_regularization(
@@ -117,10 +124,9 @@ def tune_regularization(
     """
     first = make(RIDGES[1])
     shrinkage = min(
-        SHRINKAGES,
-        key=lambda shrinkage: validation_loss(replace(first, shrinkage=shrinkage), held_out),
+        SHRINKAGES, key=lambda s: validation_loss(replace(first, shrinkage=s), held_out)
     )
     return min(
-        (validation_loss(replace(make(ridge), shrinkage=shrinkage), held_out), ridge, shrinkage)
-        for ridge in RIDGES
+        (validation_loss(replace(make(ridge), shrinkage=s), held_out), ridge, s)
+        for ridge, s in [*((ridge, shrinkage) for ridge in RIDGES[:-1]), (RIDGES[-1], 0.0)]
     )

@@ -3,8 +3,9 @@
 import math
 
 import numpy as np
+from scipy import sparse
 
-from spectral_slam_ros.arrays import Array, in_batches
+from spectral_slam_ros.arrays import Array, batches, in_batches
 from spectral_slam_ros.errors import InputError
 
 TAPS = 6  # samples along each side of a thumbnail's pixel; more would only cost time
@@ -46,6 +47,19 @@ def enlarged(small: Array, shape: tuple[int, ...]) -> Array:
     )
     large = small[:, rows][:, :, columns]
     return large.mean(axis=3) if len(shape) == 2 else large
+
+
+def mean_pictures(small: Array, shares: sparse.csr_matrix) -> Array:
+    """The mean thumbnail of each of V groups, in which the thumbnails have shares (T, V)."""
+    pixels = small.reshape(len(small), -1)
+    sums = sum(shares[part].T @ pixels[part].astype(np.float32) for part in batches(len(small)))
+    means = sums / (np.asarray(shares.sum(axis=0)).T + 1e-9)
+    return means.reshape(-1, *small.shape[1:]).astype(np.float32)
+
+
+def full_scale(image: Array) -> float:
+    """Full brightness. Only bytes have a known one; depths and counts take their largest value."""
+    return 255.0 if image.dtype == np.uint8 else float(abs(image).max())
 
 
 def _taps(source: int, target: int) -> Array:

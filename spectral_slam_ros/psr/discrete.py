@@ -1,16 +1,22 @@
-"""The spectral learner of discrete PSRs (thesis 3.4). Without actions, it is the spectral HMM."""
+"""The spectral learner of discrete PSRs (thesis 3.4). Without actions, it is the spectral HMM.
 
-from collections.abc import Iterator
+It competes on held-out steps with cloned models, which afford more states and a longer memory.
+"""
+
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from operator import itemgetter
 
 import numpy as np
+from scipy import sparse
 
 from spectral_slam_ros.arrays import Array
 from spectral_slam_ros.errors import InputError
 from spectral_slam_ros.linalg.svd import leading_directions
 from spectral_slam_ros.progress import Progress
 from spectral_slam_ros.psr.alphabet import Alphabet
+from spectral_slam_ros.psr.clones import Splitter, suffix_models
 from spectral_slam_ros.psr.discrete_model import DiscreteModel
 from spectral_slam_ros.psr.em import refine_by_em
 from spectral_slam_ros.psr.experience import Experience
@@ -19,9 +25,20 @@ from spectral_slam_ros.psr.moments import Moments, estimate_moments
 from spectral_slam_ros.psr.settings import LearnSettings
 
 RANKS = (*range(1, 17), 18, 20, 23, 26, 30, 35, 40)
-MAX_PAIRS = 5000  # (action, symbol) pairs
+MAX_PAIRS = 20_000  # (action, symbol) pairs
+MAX_SPECTRAL_PAIRS = 5000
 CHUNK = 100  # length of the held-out sequences
 MAX_HELD_OUT = 40_000
+LONG_CHUNK = 500  # likewise, where models of different memory are compared
+# For each round of state splitting, the probability that the two halves trade places at a step.
+# Halves that hardly do find what lasts for long, such as a cue. Others find what changes.
+SWITCHING = (1e-3, 0.2, 0.2, 1e-2)
+MAX_TRACES = 64  # observations, beyond which the distant past is not searched
+MARGIN = 2e-4  # in log-likelihood a step, by which a larger model has to win
+
+
+Score = Callable[[LinearModel, int], float]  # the held-out log-likelihood, in chunks of a length
+Candidate = tuple[float, LinearModel, str]  # its score, the model and the method's name
 
 
 def fit(experience: Experience, settings: LearnSettings, progress: Progress) -> DiscreteModel:
@@ -35,47 +52,141 @@ def fit(experience: Experience, settings: LearnSettings, progress: Progress) -> 
         raise InputError(
             f"{shape[0]} actions times {shape[1]} symbols is over the limit of {MAX_PAIRS}"
         )
-    training, held_out = experience.split()
-    held_out = held_out[:MAX_HELD_OUT].cut(CHUNK)
+    held_out = experience.split()[1][-MAX_HELD_OUT:]
+    variance = max(held_out.rewards.var(), experience.rewards.var(), 1e-12)
+
+    def score(linear: LinearModel, chunk: int) -> float:
+        # With long episodes, most chunks begin mid-episode and not in the initial state.
+        if experience.timestep.mean() > chunk:
+            linear = replace(linear, initial=linear.prior_state)
+        model, steps = DiscreteModel.learned(linear, alphabet, ""), held_out.cut(chunk)
+        states = model.filter(steps)
+        # A rare reward hardly counts in the likelihood, so its squared error counts too.
+        expected = np.clip(
+            (states * linear.rewards[steps.actions]).sum(axis=1), *linear.reward_range
+        )
+        errors = ((expected - steps.rewards) ** 2)[~steps.resets].sum() / len(steps)
+        return model.log_likelihood(steps, states) - errors / (2 * variance)
+
+    rivals, spectral_only = [], settings.rank or not settings.polish
+    is_small = shape[0] * shape[1] <= MAX_SPECTRAL_PAIRS
+    if spectral_only or (is_small and _may_have_low_rank(experience, alphabet)):
+        rivals.append(_spectral(experience, alphabet, settings, score, progress))
+    if not spectral_only:
+        rivals += [rival(experience, alphabet, score, progress) for rival in (_suffixes, _split)]
+    progress(f"DEBUG {[(r[0], r[2]) for r in rivals]}")
+    _, linear, method = max(rivals, key=itemgetter(0))
+    return DiscreteModel.learned(linear, alphabet, method)
+
+
+def _spectral(
+    experience: Experience, alphabet: Alphabet, settings: LearnSettings, score: Score,
+    progress: Progress,
+) -> Candidate:  # fmt: skip
+    shape = experience.action_count, len(alphabet.rewards)
+    experience = experience.with_reset_actions()
+    training = experience.split()[0]
     lengths = [settings.window] if settings.window else [1, 2, 3]
-    lengths = [n for n in lengths if (training.remaining >= n).sum() >= 10]
+    longest = _padded(training, lengths[-1]).remaining
+    lengths = [n for n in lengths if (longest >= n).sum() >= 10]
     ranks = (settings.rank,) if settings.rank else RANKS
     if not lengths or (shape[0] * shape[1] + 1) ** (lengths[-1] + 1) >= 2**63:
         raise InputError("there are too few steps, or the episodes are too short for the window")
 
-    def model(linear: LinearModel) -> DiscreteModel:
-        return DiscreteModel(linear, alphabet, np.arange(shape[0]).astype(str), "spectral")
-
     def factored(data: Experience, length: int) -> HankelSVD:
-        symbols = alphabet.encode(data.observations, data.rewards)
-        return HankelSVD(
-            estimate_moments(data, symbols, shape, length), alphabet.rewards, ranks[-1]
-        )
+        data = _padded(data, length)
+        moments = estimate_moments(data, alphabet.symbols(data), shape, length)
+        return HankelSVD(moments, alphabet.rewards, ranks[-1])
 
-    def validation_score(linear: LinearModel) -> float:
-        # With long episodes, most chunks begin mid-episode and not in the initial state.
-        initial = linear.prior_state if experience.timestep.mean() > CHUNK else linear.initial
-        return model(replace(linear, initial=initial)).score(held_out)
+    def short_score(linear: LinearModel) -> float:
+        return score(linear, CHUNK)
 
     def candidates() -> Iterator[tuple[float, int, int, HankelSVD]]:
         for length in lengths:
             progress(f"tests of {length} steps")
-            hankel = factored(training, length)
+            hankel, scores = factored(training, length), []
             for rank in sorted({min(rank, hankel.rank) for rank in ranks}):
-                yield validation_score(hankel.model(rank)) - 2e-4 * rank, length, rank, hankel
+                scores.append(short_score(hankel.model(rank)) - MARGIN * rank)
+                yield scores[-1], length, rank, hankel
+                if np.argmax(scores) < len(scores) - 6:
+                    break
+
+    def candidate(tested: LinearModel, final: LinearModel, method: str) -> Candidate:
+        ended = final.ending_at(alphabet.ends) if alphabet.ends.any() else final
+        return score(tested, LONG_CHUNK) + MARGIN, ended, method
 
     _, length, rank, hankel = max(candidates(), key=itemgetter(0))
-
+    spectral = hankel.model(rank)
     if settings.polish:
-        symbols = alphabet.encode(training.observations, training.rewards)
-        spectral, states = hankel.model(rank), hankel.states(rank)
+        states, symbols = hankel.states(rank), alphabet.symbols(training)
         refined = refine_by_em(
-            spectral, states, training, symbols, alphabet.rewards, validation_score, progress
+            spectral, states, training, symbols, alphabet.rewards, short_score, progress
         )
-        if validation_score(refined) > validation_score(spectral):
-            return replace(model(refined), method="spectral, polished")
+        if short_score(refined) > short_score(spectral):
+            return candidate(refined, refined, "spectral, polished")
     whole = factored(experience, length)
-    return model(whole.model(min(rank, whole.rank)))
+    return candidate(spectral, whole.model(min(rank, whole.rank)), "spectral")
+
+
+def _suffixes(
+    experience: Experience, alphabet: Alphabet, score: Score, progress: Progress
+) -> Candidate:
+    progress("counting suffixes")
+    scores = {
+        order: score(linear, LONG_CHUNK) - MARGIN * order[0]
+        for order, linear in suffix_models(experience.split()[0], alphabet)
+    }
+    best = max(scores, key=scores.__getitem__)
+    _, linear = next(suffix_models(experience, alphabet, best))
+    return scores[best], linear, f"suffixes of up to {best[0]} steps"
+
+
+def _split(
+    experience: Experience, alphabet: Alphabet, score: Score, progress: Progress
+) -> Candidate:
+    splitter, held_out = (
+        Splitter(experience, alphabet),
+        min(len(experience.split()[1]), MAX_HELD_OUT),
+    )
+    counts = splitter.unsplit(held_out)
+    best = score(splitter.model(counts), LONG_CHUNK) - 2 * MARGIN
+    splits = [partial(splitter.split, switching=p, held_out=held_out) for p in SWITCHING]
+    if len(alphabet.labels) <= MAX_TRACES and experience.rewards.any():
+        splits.insert(0, lambda _: splitter.recalled(held_out))  # type: ignore[arg-type]
+    for split in splits:
+        if splitter.can_split(counts):
+            progress(f"trying {2 * counts.shape[1]} clones")
+            more = split(counts)
+            found = score(splitter.model(more), LONG_CHUNK) - 2 * MARGIN * more.shape[1]
+            progress(f"DEBUG {found} {best}")
+            if found > best:
+                best, counts = found, more
+    return best, splitter.model(splitter.completed(counts)), f"{counts.shape[1]} clones"
+
+
+def _may_have_low_rank(experience: Experience, alphabet: Alphabet) -> bool:
+    """False if even one step carries more state than the highest rank, as in a large grid world."""
+    count, steps = len(alphabet.labels), np.flatnonzero(experience.timestep > 0)
+    if count <= RANKS[-1] or not len(steps):
+        return True
+    labels = alphabet.indices(experience.observations)
+    tests = labels[steps] * experience.action_count + experience.actions[steps]
+    rows, columns = (np.unique(keys, return_inverse=True)[1] for keys in (labels[steps - 1], tests))
+    weights = 1 / np.sqrt((np.bincount(rows)[rows] + 3.0) * (np.bincount(columns)[columns] + 3.0))
+    joint = sparse.csr_matrix((weights, (rows, columns)), (count, columns.max() + 1))
+    return bool(np.linalg.eigvalsh((joint @ joint.T).toarray())[-RANKS[-1]] < 0.5**2)
+
+
+def _padded(experience: Experience, length: int) -> Experience:
+    """Each terminal step is repeated, under random actions, so that tests can run past the end."""
+    steps = np.repeat(np.arange(len(experience)), 1 + length * experience.terminals)
+    padded, repeats = experience[steps], np.diff(steps, prepend=-1) == 0
+    at_random = np.random.default_rng(0).integers(experience.action_count, size=len(steps))
+    return replace(
+        padded,
+        actions=np.where(repeats, at_random, padded.actions),
+        episode_starts=experience.episode_starts[steps] & ~repeats,
+    )
 
 
 class HankelSVD:

@@ -10,13 +10,13 @@ from spectral_slam_ros.arrays import Array
 from spectral_slam_ros.psr.alphabet import UNKNOWN, Alphabet
 from spectral_slam_ros.psr.experience import Experience
 from spectral_slam_ros.psr.linear import LinearModel, extremes, whole_support
-from spectral_slam_ros.psr.model import Plannable
+from spectral_slam_ros.psr.model import LinearPredictor
 
 FLOOR = 1e-6  # lower limit of a probability in `score`
 
 
 @dataclass(frozen=True)
-class DiscreteModel(Plannable):
+class DiscreteModel(LinearPredictor):
     kind: ClassVar[str] = "discrete"
 
     linear: LinearModel
@@ -50,6 +50,10 @@ class DiscreteModel(Plannable):
         alphabet = Alphabet(np.array(labels), np.arange(len(labels)), np.zeros(len(labels)))
         return DiscreteModel(linear, alphabet, np.array(action_names), "POMDP")
 
+    @staticmethod
+    def learned(linear: LinearModel, alphabet: Alphabet, method: str) -> "DiscreteModel":
+        return DiscreteModel(linear, alphabet, np.arange(linear.actions).astype(str), method)
+
     @property
     def is_learned(self) -> bool:
         return self.method != "POMDP"
@@ -65,8 +69,8 @@ class DiscreteModel(Plannable):
         return posterior
 
     def expect(self, states: Array, actions: Array) -> Array:
-        labels = self.alphabet.observations[:, None] == np.arange(len(self.alphabet.labels))
-        return self.linear.probabilities(states, actions) @ labels
+        labels = sparse.identity(len(self.alphabet.labels), format="csr")
+        return self.linear.probabilities(states, actions) @ labels[self.alphabet.observations]
 
     def sample(self, expected: Array) -> Array:
         return np.argmax(expected, axis=1)
@@ -79,7 +83,11 @@ class DiscreteModel(Plannable):
 
     def score(self, experience: Experience) -> float:
         """The mean log-probability of a step's observation and reward."""
-        symbols = self.encode(experience.observations, experience.rewards)
-        probabilities = self.linear.probabilities(self.filter(experience), experience.actions)
+        return self.log_likelihood(experience, self.filter(experience))
+
+    def log_likelihood(self, experience: Experience, states: Array) -> float:
+        """As `score`, given the states from `filter`."""
+        symbols = self.alphabet.symbols(experience)
+        probabilities = self.linear.probabilities(states, experience.actions)
         probability = probabilities[np.arange(len(symbols)), symbols] * (symbols != UNKNOWN)
         return float(np.log(np.maximum(probability, FLOOR)).mean())

@@ -12,7 +12,10 @@ from spectral_slam_ros.arrays import Array
 from spectral_slam_ros.errors import InputError
 
 MAX_ACTIONS = 1000
-ARRAYS = ("observations", "actions", "rewards", "episode_starts", "action_probabilities")
+NO_ACTION = -1  # on an episode's first row, which is then what reset showed; NaN if continuous
+ARRAYS = (
+    "observations", "actions", "rewards", "episode_starts", "action_probabilities", "terminals",
+)  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -24,6 +27,7 @@ class Experience:
     rewards: Array  # (T,)
     episode_starts: Array  # (T,) booleans
     action_probabilities: Array  # (T,) the behaviour policy's probability of each action
+    terminals: Array  # (T,) booleans: the episode ended for good here, and was not merely cut
     columns: tuple[str, ...] = ()  # a table's names for the observation's and action's entries
 
     @staticmethod
@@ -33,8 +37,13 @@ class Experience:
         rewards: ArrayLike | None = None,
         episode_starts: ArrayLike | None = None,
         action_probabilities: ArrayLike | None = None,
+        terminals: ArrayLike | None = None,
     ) -> "Experience":
-        """Check the arrays, and fill in those that are left out."""
+        """Check the arrays, and fill in those that are left out.
+
+        An episode also starts after each terminal step. Given `terminals` but no
+        `episode_starts`, one starts at each row with no action too.
+        """
         obs = np.asarray(observations)
         if obs.ndim == 0 or obs.size == 0:
             raise InputError("there are no observations")
@@ -45,24 +54,31 @@ class Experience:
             array = np.full(len(obs), default) if values is None else np.asarray(values)
             if array.shape[:1] != (len(obs),) or array.ndim > 2:
                 raise InputError(f"{name} has the shape {array.shape}, for {len(obs)} observations")
-            _require_numbers(name, array)
+            _require_numbers(name, array, allow_nan=name == "actions")
             if name != "actions" and array.size != len(obs):
                 raise InputError(f"{name} needs one value a step, not the shape {array.shape}")
             return array if name == "actions" else array.ravel()
 
         starts = column("episode_starts", episode_starts, False)
         probabilities = column("action_probabilities", action_probabilities, 1.0).astype(float)
-        if not np.isin(starts, (0, 1)).all():
-            raise InputError("episode_starts must be booleans")
+        ends = column("terminals", terminals, False)
+        for name, flags in (("episode_starts", starts), ("terminals", ends)):
+            if not np.isin(flags, (0, 1)).all():
+                raise InputError(f"{name} must be booleans")
         if (probabilities <= 0).any():
             raise InputError("action_probabilities must be positive")
-        return Experience(
-            obs,
-            _actions(column("actions", actions, 0)),
-            column("rewards", rewards, 0.0).astype(float),
-            starts.astype(bool) | (np.arange(len(obs)) == 0),
-            probabilities,
-        )
+        taken = _actions(column("actions", actions, 0))
+        resets = is_reset(taken)
+        starts = starts.astype(bool) | np.append(True, ends[:-1].astype(bool))
+        if episode_starts is None and terminals is not None:
+            starts |= resets
+        if (resets & ~starts).any() or resets.all():
+            raise InputError(
+                f"step {np.argmax(resets & ~starts)} has no action (-1 or NaN), which only an "
+                "episode's first row may lack; mark the episodes, or write forces as floats"
+            )
+        earned = column("rewards", rewards, 0.0).astype(float)
+        return Experience(obs, taken, earned, starts, probabilities, ends.astype(bool))
 
     def __len__(self) -> int:
         return len(self.observations)
@@ -88,6 +104,11 @@ class Experience:
         return obs.size == len(obs) and obs.dtype.kind in "iubU"
 
     @cached_property
+    def resets(self) -> Array:
+        """(T,): which rows are what reset showed, and follow no action."""
+        return is_reset(self.actions)
+
+    @cached_property
     def timestep(self) -> Array:
         """(T,): each step's index within its episode."""
         steps = np.arange(len(self))
@@ -98,6 +119,14 @@ class Experience:
         """(T,): how many steps of its episode follow each step."""
         lengths = np.diff(np.flatnonzero(np.append(self.episode_starts, True)))
         return np.repeat(lengths, lengths) - self.timestep - 1
+
+    def with_reset_actions(self) -> "Experience":
+        """The rows that follow no action get each choice in turn.
+
+        A model learned so has a first step that ignores its action, and shows what reset does.
+        """
+        turns = np.cumsum(self.resets) % self.action_count
+        return replace(self, actions=np.where(self.resets, turns, self.actions))
 
     def chunks(self, width: int) -> Array:
         """Step indices in rows of at most this width, each within one episode, padded with -1."""
@@ -110,7 +139,7 @@ class Experience:
         joined = self._with(
             lambda name: np.concatenate([getattr(self, name), getattr(later, name)])
         )
-        joined.episode_starts[len(self)] = not follows
+        joined.episode_starts[len(self)] = not follows or self.terminals[-1] or later.resets[0]
         return joined
 
     def cut(self, length: int) -> "Experience":
@@ -128,18 +157,25 @@ class Experience:
         return replace(self, **{name: array_named(name) for name in ARRAYS})
 
 
-def _require_numbers(name: str, array: Array) -> None:
+def is_reset(actions: Array) -> Array:
+    """Which of some actions, choices (T,) or continuous (T, k), stand for no action."""
+    return actions == NO_ACTION if actions.ndim == 1 else np.isnan(actions).all(axis=1)
+
+
+def _require_numbers(name: str, array: Array, allow_nan: bool = False) -> None:
     if array.dtype.kind not in "biuf":
         raise InputError(f"{name} must be numbers, not {array.dtype}")
     if array.dtype.kind == "f" and not np.isfinite(array).all():
-        step = np.argwhere(~np.isfinite(array))[0, 0]
-        raise InputError(f"{name} is not finite at step {step}")
+        rows = array.reshape(len(array), -1)
+        bad = ~np.isfinite(rows).all(axis=1) & ~(allow_nan & is_reset(rows))
+        if bad.any():
+            raise InputError(f"{name} is not finite at step {np.argmax(bad)}")
 
 
 def _actions(actions: Array) -> Array:
     if actions.dtype.kind == "f" or actions.size != len(actions):
         return actions.reshape(len(actions), -1).astype(float)
-    if not 0 <= actions.min() <= actions.max() < MAX_ACTIONS:
+    if not NO_ACTION <= actions.min() <= actions.max() < MAX_ACTIONS:
         raise InputError(
             f"integer actions are choices from 0 to {MAX_ACTIONS - 1}; "
             "write continuous ones as floats"

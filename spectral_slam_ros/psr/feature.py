@@ -20,6 +20,7 @@ from spectral_slam_ros.psr.experience import Experience
 from spectral_slam_ros.psr.feature_maps import Fourier, sample
 from spectral_slam_ros.psr.preprocessing import Preprocessor
 from spectral_slam_ros.psr.settings import LearnSettings
+from spectral_slam_ros.psr.warm_up import WarmUp
 from spectral_slam_ros.psr.windows import KERNEL_WIDTH, Windows
 
 FEATURES, MAX_FEATURES = 800, 5000
@@ -112,18 +113,21 @@ def fit_with(
         statistics.add(states[steps - 1], controls[steps], features[steps], states[steps])
 
     def model_factory(rank: int) -> Callable[[float], Model]:
-        truncated = statistics.truncated(1 + linear.shape[1] + rank)
-        return lambda ridge: regress_operators(
-            kind, preprocessor, observation_features, truncated, ridge
+        truncated = statistics.truncated(fixed + rank)
+        whitened = states[:known, : fixed + rank] @ truncated.whitening(fixed)[0].T
+        warm_up = WarmUp.fit(whitened, obs, controls, experience[:known], windows.length)
+        return lambda ridge: replace(
+            regress_operators(kind, preprocessor, observation_features, truncated, ridge, fixed),
+            warm_up=warm_up,
         )
 
     progress("choosing the rank")
-    usable = np.flatnonzero(experience.timestep > 0)
+    usable, fixed = windows.complete(experience), 1 + linear.shape[1]
     training, held_out = experience.split()
-    accumulate(usable[usable < len(training)])
+    accumulate(usable[usable < (known := len(training))])
     ranks = [limit] if settings.rank else sorted({min(r, limit) for r in RANKS})
     (_, ridge, shrinkage), rank = min(
         (tune_regularization(model_factory(rank), held_out), rank) for rank in ranks
     )
-    accumulate(usable[usable >= len(training)])
+    accumulate(usable[usable >= known])
     return replace(model_factory(rank)(ridge), shrinkage=shrinkage)

@@ -8,17 +8,31 @@ import numpy as np
 from scipy import sparse
 from scipy.cluster.vq import kmeans2
 
-from spectral_slam_ros.arrays import Array, batches, in_batches
+from spectral_slam_ros.arrays import BATCH, Array, batches, in_batches
 from spectral_slam_ros.linalg.svd import leading_directions
 from spectral_slam_ros.psr.experience import Experience
 
 SAMPLE = 6000  # rows that are enough for a bandwidth or for principal axes
+REACH = 20.0  # how far overlapping centres reach, as a variance, in quantization errors
 
 
 def sample(rows: Array, limit: int, rng: np.random.Generator) -> Array:
     return (
         rows if len(rows) <= limit else rows[np.sort(rng.choice(len(rows), limit, replace=False))]
     )
+
+
+def spread_out(rows: Array, limit: int, rng: np.random.Generator) -> Array:
+    """Indices of the seeds of k-means++, which also cover rare rows if those are far off."""
+    rows = rows.astype(np.float32)
+    norms, columns = (rows**2).sum(axis=1), np.ascontiguousarray(rows.T)
+    seeds, squares = [], np.full(len(rows), 4 * norms.max() + 1e-20)
+    for uniform in rng.random(min(limit, len(rows))):
+        totals = np.cumsum(squares, dtype=float)
+        seeds.append(np.searchsorted(totals, uniform * totals[-1]))
+        latest = norms + norms[seeds[-1]] - 2 * (rows[seeds[-1]] @ columns)
+        squares = np.minimum(squares, latest * (latest > 1e-6 * norms))
+    return np.unique(seeds)
 
 
 def median_distance(rows: Array, rng: np.random.Generator) -> float:
@@ -61,6 +75,8 @@ class Projection:
         return Projection(mean, axes[:, : np.clip(significant, 1, limit)].astype(np.float32))
 
     def __call__(self, rows: Array) -> Array:
+        if len(rows) <= BATCH:
+            return (rows - self.mean) @ self.axes
         return in_batches(lambda subset: (subset - self.mean) @ self.axes, rows)
 
 
@@ -93,16 +109,31 @@ class Codebook:
 
     centres: Array
     nearest: int
+    variance: float | None = None  # of a fixed Gaussian that also multiplies the weights
 
     @staticmethod
     def fit(rows: Array, count: int, nearest: int, rng: np.random.Generator) -> "Codebook":
         """k-means on the distinct rows, so that a repeated row takes only one centre."""
         subset = sample(rows, 40 * count, rng).astype(np.float32)
         subset = subset[np.unique(subset @ rng.random(subset.shape[1]), return_index=True)[1]]
+        centres = Codebook.refined(subset, subset[spread_out(subset, count, rng)]).centres
+        return Codebook(centres, min(nearest, len(centres)))
+
+    @staticmethod
+    def refined(rows: Array, centres: Array) -> "Codebook":
+        """A few steps of Lloyd's algorithm."""
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "One of the clusters is empty")
-            centres = kmeans2(subset, sample(subset, count, rng), iter=4, minit="matrix")[0]
-        return Codebook(centres, min(nearest, len(centres)))
+            return Codebook(kmeans2(rows, centres, iter=4, minit="matrix")[0], 1)
+
+    def occupied(self, rows: Array) -> "Codebook":
+        """Without the centres that are nearest to none of the rows."""
+        return Codebook(self.centres[np.unique(self.weights(rows)[0][:, 0])], 1)
+
+    def overlapping(self, rows: Array, nearest: int) -> "Codebook":
+        """Rows are shared among centres, but not far beyond the error of quantizing these ones."""
+        error = ((rows - self.centres[self.weights(rows)[0][:, 0]]) ** 2).sum(axis=1).mean()
+        return Codebook(self.centres, min(nearest, len(self.centres)), REACH * float(error) + 1e-4)
 
     def weights(self, rows: Array) -> tuple[Array, Array]:
         """Indices of the nearest centres (n, nearest), sorted by distance, and their weights."""
@@ -119,12 +150,16 @@ class Codebook:
 
     def _weights(self, rows: Array) -> tuple[Array, Array]:
         squares = rows @ self._minus_twice_centres + self._squared_norms
+        if self.nearest == 1:
+            return np.argmin(squares, axis=1)[:, None], np.ones((len(rows), 1), np.float32)
         index = np.argpartition(squares, self.nearest - 1, axis=1)[:, : self.nearest]
         order = np.argsort(np.take_along_axis(squares, index, axis=1), axis=1)
         index = np.take_along_axis(index, order, axis=1)
         squares = np.take_along_axis(squares, index, axis=1)
         excess = squares - squares[:, :1]
         weights = np.exp(-2 * excess / (excess[:, -1:] + 1e-20)) - np.exp(-2) + 1e-6
+        if self.variance:
+            weights *= np.exp(-np.minimum(excess / self.variance, 30))
         return index, weights / weights.sum(axis=1, keepdims=True)
 
     @cached_property

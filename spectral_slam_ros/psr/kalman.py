@@ -14,12 +14,16 @@ from spectral_slam_ros.linalg.stability import spectral_radius, stabilize
 from spectral_slam_ros.progress import Progress
 from spectral_slam_ros.psr.experience import Experience
 from spectral_slam_ros.psr.feature_maps import window
-from spectral_slam_ros.psr.preprocessing import Preprocessor, VectorModel
+from spectral_slam_ros.psr.preprocessing import Preprocessor
 from spectral_slam_ros.psr.settings import LearnSettings
+from spectral_slam_ros.psr.vector_model import VectorModel
+from spectral_slam_ros.psr.warm_up import WarmUp
 
 WINDOW, MAX_RANK = 12, 40
 SAMPLES_PER_FEATURE = 8
 MIN_RIDGE = 1e-9
+AMPLE_STEPS = 150  # beyond five for each entry of the dynamics
+REJECTION = 25.0  # five standard deviations, squared
 
 
 @dataclass(frozen=True)
@@ -34,21 +38,17 @@ class KalmanModel(VectorModel):
     feedthrough: Array  # D
     gain: Array  # K
 
-    def start(self) -> Array:
+    def mean_state(self) -> Array:
         return np.zeros(len(self.dynamics))
 
-    def advance(self, states: Array, actions: Array) -> Array:
-        return states @ self.dynamics.T + self.preprocessor.actions(actions) @ self.inputs.T
+    def drifted(self, states: Array, controls: Array) -> Array:
+        return states @ self.dynamics.T + controls @ self.inputs.T
 
-    def update(self, states: Array, actions: Array, codes: Array) -> Array:
-        innovation = codes - self._expected(states, actions)
-        return self.advance(states, actions) + innovation @ self.gain.T
+    def filtered(self, states: Array, controls: Array, codes: Array) -> Array:
+        return self.drifted(states, controls) + (codes - self.mean(states, controls)) @ self.gain.T
 
-    def expect(self, states: Array, actions: Array) -> Array:
-        return self.preprocessor.decode(self._expected(states, actions))
-
-    def _expected(self, states: Array, actions: Array) -> Array:
-        return states @ self.outputs.T + self.preprocessor.actions(actions) @ self.feedthrough.T
+    def mean(self, states: Array, controls: Array) -> Array:
+        return states @ self.outputs.T + controls @ self.feedthrough.T
 
 
 def fit(experience: Experience, settings: LearnSettings, progress: Progress) -> KalmanModel:
@@ -56,7 +56,8 @@ def fit(experience: Experience, settings: LearnSettings, progress: Progress) -> 
     obs = preprocessor.observations(experience.observations).astype(float)
     controls = preprocessor.actions(experience.actions)
     progress("finding the state space")
-    states, steps = state_sequence(obs, controls, experience, settings)
+    after, steps, length = state_sequence(obs, controls, experience, settings)
+    states = np.roll(after, 1, axis=0)
     size = states.shape[1]
     regressors = np.hstack([states[steps], controls[steps]])
     next_states = states[steps + 1]
@@ -65,7 +66,8 @@ def fit(experience: Experience, settings: LearnSettings, progress: Progress) -> 
 
     unforced = states[steps] - controls[steps] @ regress(controls[steps], states[steps], MIN_RIDGE)
     if settings.stable:
-        dynamics = stabilize(dynamics, moment(unforced, unforced))
+        residuals = next_states - regressors @ regress(regressors, next_states, MIN_RIDGE)
+        dynamics = _stabilized(dynamics, unforced, residuals)
     change = next_states - states[steps] @ dynamics.T
     inputs = regress(controls[steps], change, MIN_RIDGE).T
     outputs = output_weights[:, :size]
@@ -75,15 +77,30 @@ def fit(experience: Experience, settings: LearnSettings, progress: Progress) -> 
         change - controls[steps] @ inputs.T,
         obs[steps] - regressors @ output_weights.T,
     )
-    return KalmanModel(preprocessor, dynamics, inputs, outputs, output_weights[:, size:], gain)
+    warm_up = WarmUp.fit(after, obs, controls, experience, length)
+    feedthrough = output_weights[:, size:]
+    return KalmanModel(preprocessor, dynamics, inputs, outputs, feedthrough, gain, warm_up=warm_up)
+
+
+def _stabilized(dynamics: Array, states: Array, residuals: Array) -> Array:
+    """The nearest stable dynamics, unless there is ample data and a Wald test rejects them.
+
+    Scarce data often makes a stable plant look unstable, but some plants really are.
+    """
+    stable = stabilize(dynamics, moment(states, states))
+    shifts = states @ (stable - dynamics).T
+    noise = ridged(moment(residuals, residuals), 1e-6)
+    statistic = np.trace(np.linalg.solve(noise, shifts.T @ shifts))
+    is_ample = len(states) >= AMPLE_STEPS + 5 * dynamics.size
+    return dynamics if is_ample and statistic > REJECTION else stable
 
 
 def state_sequence(
     obs: Array, controls: Array, experience: Experience, settings: LearnSettings
-) -> tuple[Array, Array]:
+) -> tuple[Array, Array, int]:
     """Subspace identification by canonical variate analysis (CVA).
 
-    Returns the state before each step, and the steps whose past and future windows are complete.
+    Returns the state after each step, the steps whose windows are complete, and their length.
     """
     width = obs.shape[1] + controls.shape[1]
     longest = int(np.quantile(experience.timestep + experience.remaining, 0.5))
@@ -95,7 +112,7 @@ def state_sequence(
         raise InputError(
             f"too few steps have {length} before and after them; lower the window or the rank"
         )
-    past = window(np.hstack([obs, controls]), experience, range(-length, 0))
+    past = window(np.hstack([obs, controls]), experience, range(1 - length, 1))
     future, future_controls = (
         window(values, experience, range(length))[steps] for values in (obs, controls)
     )
@@ -103,7 +120,7 @@ def state_sequence(
     # Project the future inputs out of both past and future, as in N4SID.
     past_residuals, future_residuals = (
         side - future_controls @ regress(future_controls, side, MIN_RIDGE)
-        for side in (past[steps], future)
+        for side in (past[steps - 1], future)
     )
     # With few samples every canonical correlation is near 1. The ridge then grows, and the CCA
     # tends to a plain SVD of the cross-covariance.
@@ -116,7 +133,7 @@ def state_sequence(
     noise_floor = (np.sqrt(past.shape[1]) + np.sqrt(future.shape[1])) / np.sqrt(len(steps))
     significant = int((correlations > min(1.05 * noise_floor, 0.8 * correlations[0])).sum())
     rank = max_rank if settings.rank else max(significant, 1)
-    return past @ (axes * np.sqrt(correlations))[:, :rank], steps
+    return past @ (axes * np.sqrt(correlations))[:, :rank], steps, length
 
 
 def _steady_state_gain(dynamics: Array, outputs: Array, process: Array, errors: Array) -> Array:

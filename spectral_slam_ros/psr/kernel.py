@@ -14,16 +14,15 @@ from scipy.linalg.lapack import dpstrf
 from scipy.spatial.distance import cdist
 
 from spectral_slam_ros.arrays import Array
-from spectral_slam_ros.errors import InputError
 from spectral_slam_ros.progress import Progress
 from spectral_slam_ros.psr.bayes import BayesModel
 from spectral_slam_ros.psr.experience import Experience
 from spectral_slam_ros.psr.feature import FeatureMap, fit_with
-from spectral_slam_ros.psr.feature_maps import median_distance
+from spectral_slam_ros.psr.feature_maps import median_distance, sample
 from spectral_slam_ros.psr.settings import LearnSettings
 from spectral_slam_ros.psr.windows import KERNEL_WIDTH
 
-MAX_STEPS = 6000
+MAX_STEPS = 6000  # in a Gram matrix; of more, a sample offers the pivots
 MAX_PIVOTS = 1000
 PIVOT_TOLERANCE = 1e-4  # the Cholesky factorization stops at this residual diagonal
 
@@ -34,16 +33,12 @@ class KernelModel(BayesModel):
 
 
 def fit(experience: Experience, settings: LearnSettings, progress: Progress) -> KernelModel:
-    if len(experience) > MAX_STEPS:
-        raise InputError(
-            f"the kernel learner holds Gram matrices, and takes {MAX_STEPS} steps, "
-            f"not {len(experience)}; use --model online"
-        )
     return fit_with(KernelModel, gram_coordinates, experience, settings, progress)
 
 
 def gram_coordinates(rows: Array, symbols: bool, rng: np.random.Generator) -> FeatureMap:
     """Nyström features, by pivoted Cholesky of the Gram matrix. Symbols get a delta kernel."""
+    rows = sample(rows, MAX_STEPS, rng)
     bandwidth = 1e-3 if symbols else KERNEL_WIDTH * median_distance(rows, rng)
 
     def gram(one: Array, two: Array) -> Array:

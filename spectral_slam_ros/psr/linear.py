@@ -1,6 +1,6 @@
 """One linear model for PSRs and POMDPs alike: a POMDP is a PSR whose state is the belief."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -42,6 +42,24 @@ class LinearModel:
         stacked = operators.reshape(-1, size)
         return LinearModel(initial, normaliser, stacked, support, expected, span, prior_state)
 
+    def ending_at(self, terminals: Array) -> "LinearModel":
+        """A dense model with one more state, to which the terminal symbols (O,) lead for good."""
+        size = len(self.initial)
+        old = np.reshape(self.operators, (self.actions, -1, size, size))
+        operators = np.pad(old * ~terminals[:, None, None], ((0, 0), (0, 0), (0, 1), (0, 1)))
+        operators[:, terminals, size, :size] = self.emissions[:, terminals]
+        operators[:, np.argmax(terminals), size, size] = 1
+        return replace(
+            self,
+            initial=np.append(self.initial, 0),
+            normaliser=np.append(self.normaliser, 1),
+            operators=operators.reshape(-1, size + 1),
+            support=whole_support(len(terminals), size + 1),
+            rewards=np.pad(self.rewards, ((0, 0), (0, 1))),
+            reward_range=extremes(np.append(self.reward_range, 0)),
+            prior_state=np.append(self.prior_state, 0),
+        )
+
     @property
     def actions(self) -> int:
         return len(self.rewards)
@@ -54,6 +72,11 @@ class LinearModel:
     def compact(self) -> bool:
         """Whether the operators are stored on supports smaller than the state."""
         return self.support.shape[1] < len(self.initial)
+
+    @property
+    def fully_observed(self) -> bool:
+        """Whether each observation names the state, as in an MDP."""
+        return self.support.shape[1] == 1 and not self.signed
 
     @cached_property
     def signed(self) -> bool:
@@ -68,9 +91,15 @@ class LinearModel:
     @cached_property
     def emissions(self) -> Array:
         """(A, O, d): the probability of each observation is linear in the state (Eq. 3.5)."""
+        return np.array([_dense(emission) for emission in self._emissions])
+
+    @cached_property
+    def _emissions(self) -> list[Any]:
+        """Sparse where that is quicker."""
         symbols = np.indices(self.support.shape)[0]
         total = self._over_supports(self.normaliser[self.support], symbols, len(self.support))
-        return np.array([_dense(total @ operators) for operators in self.by_action])
+        products = [total @ operators for operators in self.by_action]
+        return [_dense(p) if np.prod(p.shape) < 20_000 else p for p in products]
 
     @cached_property
     def transitions(self) -> list[Any]:
@@ -82,19 +111,34 @@ class LinearModel:
     def default_successors(self) -> Array:
         """(A, O, m): the successor of `prior_state` under each action and observation."""
         successors = (self.operators @ self.prior_state).reshape(self.actions, *self.support.shape)
-        probability = (self.emissions @ self.prior_state)[..., None]
-        fallback = self.prior_state[self.support]
-        fallback = fallback / (fallback * self.normaliser[self.support]).sum(axis=1, keepdims=True)
-        return np.where(
-            probability > MIN_PROBABILITY,
-            successors / np.maximum(probability, MIN_PROBABILITY),
-            fallback,
-        )
+        return self._conditioned(successors, self.support, self._prior_on_supports)
+
+    @cached_property
+    def _prior_on_supports(self) -> Array:
+        prior = (self.prior_state + 1e-30 * self.normaliser)[self.support]
+        return prior / (prior * self.normaliser[self.support]).sum(axis=1, keepdims=True)
+
+    def _conditioned(self, successors: Array, support: Array, fallback: Array) -> Array:
+        """Normalize successors that are given on their supports."""
+        probability = (successors * self.normaliser[support]).sum(axis=-1, keepdims=True)
+        states = successors / np.maximum(probability, MIN_PROBABILITY)
+        return np.where(probability > MIN_PROBABILITY, states, fallback)
 
     def probabilities(self, states: Array, actions: Array) -> Array:
         """(n, O): P(o | state, action), clipped at zero and normalized."""
-        raw = np.maximum(_by_action(self.emissions, states, actions), 0) + MIN_PROBABILITY**2
+        raw = np.maximum(_by_action(self._emissions, states, actions), 0) + MIN_PROBABILITY**2
         return raw / raw.sum(axis=1, keepdims=True)
+
+    def successors(self, states: Array, floor: float) -> tuple[Array, Array, Array, Array, Array]:
+        """All outcomes with a probability over `floor`, sorted by symbol.
+
+        Returns their symbols, actions, rows of `states`, probabilities, and M_ao x on the support.
+        """
+        shape = self.actions, *self.support.shape, len(states)
+        unnormalized = (self.operators @ states.T).reshape(shape)
+        probability = np.array([emission @ states.T for emission in self._emissions]).swapaxes(0, 1)
+        symbol, action, row = outcomes = np.nonzero(probability > floor)
+        return symbol, action, row, probability[outcomes], unnormalized[action, symbol, :, row]
 
     def advance(self, states: Array, actions: Array) -> Array:
         successors = _by_action(self.transitions, states, actions)
@@ -120,6 +164,18 @@ class LinearModel:
             for v in (successors, self.default_successors[actions, symbols])
         )
         return self._normalized(successors, fallback)
+
+    def mixed_update(self, states: Array, actions: Array, symbols: Array, weights: Array) -> Array:
+        """The mean of the states after each of several symbols (n, k), with these weights."""
+        if symbols.shape[1] == 1:
+            return self.update(states, actions, symbols[:, 0])
+        each, support = np.arange(len(states))[:, None], self.support[symbols]
+        successors = _by_action(self.by_action, states, actions).reshape(-1, *self.support.shape)
+        fallback = self.default_successors[actions[:, None], symbols]
+        entries = self._conditioned(successors[each, symbols], support, fallback)
+        cells = (each[..., None] * states.shape[1] + support).ravel()
+        mean = np.bincount(cells, (weights[..., None] * entries).ravel(), states.size)
+        return mean.reshape(states.shape)
 
     def _normalized(self, successors: Array, fallback: Array) -> Array:
         """Normalize the successors, replacing the invalid ones by `fallback`."""
@@ -157,13 +213,15 @@ def extremes(rewards: Array) -> Array:
 
 
 def _by_action(matrices: Any, states: Array, actions: Array) -> Array:
-    """Row i is  matrices[actions[i]] @ states[i]."""
-    if len(states) == 1:
+    """Row i is  matrices[actions[i]] @ states[i].  No action, -1, takes the mean of them all."""
+    if len(states) == 1 and actions[0] >= 0:
         return (matrices[actions[0]] @ states[0])[None]
     result = np.empty((len(states), matrices[0].shape[0]))
     for action in np.unique(actions):
         selected, matrix = actions == action, matrices[action]
         subset = states[selected]
+        if action < 0:
+            matrix = sum(matrices) / len(matrices)
         if not sparse.issparse(matrix) and (used := subset.any(axis=0)).mean() < 0.3:
             # Skip the zero columns, of which one-hot states have many.
             matrix, subset = matrix[:, used], subset[:, used]

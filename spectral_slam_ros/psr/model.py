@@ -1,7 +1,6 @@
 """The interface of every learned model. States come in batches, one a row."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
@@ -9,7 +8,7 @@ import numpy as np
 from spectral_slam_ros.arrays import Array, batches, in_batches
 from spectral_slam_ros.errors import InputError
 from spectral_slam_ros.psr.camera import enlarged
-from spectral_slam_ros.psr.experience import Experience
+from spectral_slam_ros.psr.experience import NO_ACTION, Experience
 from spectral_slam_ros.psr.linear import LinearModel
 
 
@@ -20,6 +19,7 @@ class Predictor(ABC):
     """
 
     kind: ClassVar[str]
+    linear: LinearModel  # what the planner works in, if it `can_plan`
 
     @property
     @abstractmethod
@@ -45,6 +45,23 @@ class Predictor(ABC):
     @abstractmethod
     def expect(self, states: Array, actions: Array) -> Array:
         """The mean of the next observation; for symbols, their probabilities."""
+
+    @property
+    def can_plan(self) -> bool:
+        return True
+
+    @property
+    def is_learned(self) -> bool:
+        """False for a given POMDP, whose values are true values and not estimates."""
+        return True
+
+    def beliefs(self, states: Array) -> Array:
+        """The states of `linear` that these stand for."""
+        return states
+
+    def with_goal(self, picture: Array, tolerance: float) -> "Predictor":
+        """The same dynamics, rewarded for seeing this picture."""
+        raise InputError("a picture as the goal takes a visual model, learned by this version")
 
     def targets(self, experience: Experience) -> Array:
         """The observations in the form that `expect` predicts."""
@@ -112,6 +129,11 @@ class Predictor(ABC):
         after = self.update(states, actions, self.encode(self.sample(expected), np.zeros(1)))
         if after.shape != states.shape or not np.isfinite(after).all():
             raise ValueError("its filter does not run")
+        if self.can_plan:
+            shapes = self.linear.rewards.shape, self.linear.reward_range.shape
+            if shapes != ((self.action_count, self.beliefs(states).shape[1]), (2,)):
+                raise ValueError("its rewards do not fit its operators")
+            self.linear.advance(self.beliefs(states), actions)
 
     def any_action(self) -> Array:
         """A batch of one valid action."""
@@ -127,47 +149,20 @@ class Predictor(ABC):
             return actions.reshape(len(actions), -1).astype(float)
         if actions.size != len(actions) or (actions % 1).any():
             raise InputError("the model takes integer choices as actions, not continuous ones")
-        if not 0 <= actions.min() <= actions.max() < self.action_count:
+        if not NO_ACTION <= actions.min() <= actions.max() < self.action_count:
             raise InputError(f"the model knows the actions 0 to {self.action_count - 1} only")
         return actions.ravel().astype(int, copy=False)
 
 
-@dataclass(frozen=True)
-class RecoveryActions:
-    """The actions of the recovery behaviour (`planning.recovery`), as inferred from the data."""
-
-    turns: Array  # the actions that turn on the spot
-    forward_action: int
-    baseline_reward: float  # the median reward; a lower one counts as a collision
-
-
-class Plannable(Predictor):
-    """A model with finitely many operators."""
-
-    linear: LinearModel
+class LinearPredictor(Predictor):
+    """A model with finitely many operators, whose state is that of `linear`."""
 
     @property
     def action_count(self) -> int:
         return self.linear.actions
-
-    @property
-    def is_learned(self) -> bool:
-        """False for a given POMDP, whose values are true values and not estimates."""
-        return True
-
-    @property
-    def recovery_actions(self) -> RecoveryActions | None:
-        """Set for a model of a mobile robot, whose agent then has a recovery behaviour."""
-        return None
 
     def start(self) -> Array:
         return self.linear.initial
 
     def advance(self, states: Array, actions: Array) -> Array:
         return self.linear.advance(states, actions)
-
-    def self_check(self) -> None:
-        super().self_check()
-        shapes = self.linear.rewards.shape, self.linear.reward_range.shape
-        if shapes != ((self.action_count, len(self.start())), (2,)):
-            raise ValueError("its rewards do not fit its operators")

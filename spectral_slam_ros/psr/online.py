@@ -10,7 +10,7 @@ from typing import ClassVar
 import numpy as np
 from scipy.linalg import block_diag
 
-from spectral_slam_ros.arrays import Array, batches
+from spectral_slam_ros.arrays import Array, batches, in_batches
 from spectral_slam_ros.errors import InputError
 from spectral_slam_ros.linalg.svd import IncrementalSVD
 from spectral_slam_ros.progress import Progress
@@ -24,12 +24,14 @@ from spectral_slam_ros.psr.experience import Experience
 from spectral_slam_ros.psr.feature_maps import Fourier
 from spectral_slam_ros.psr.preprocessing import Preprocessor
 from spectral_slam_ros.psr.settings import LearnSettings
+from spectral_slam_ros.psr.warm_up import WarmUp
 from spectral_slam_ros.psr.windows import KERNEL_WIDTH, Windows
 
 FEATURES, RANK = 600, 80
 STEPS_PER_DIRECTION = 40
 WARM_UP = 3000  # steps that set the scales, the windows and the bandwidth
 RECENT = 1000  # steps that are kept, to choose the regularization on
+REPLAY = 20_000  # steps that are kept to plan by, if the actions are choices
 BLOCK_ENTRIES = 4_000_000  # steps times features in one update
 
 
@@ -56,6 +58,7 @@ class OnlineLearner:
         controls = self._preprocessor.actions(early.actions)
         self._windows = windows = Windows.fit(obs, controls, early, settings)
         pasts = windows.pasts(obs, controls, early)
+        self._first_timestep = early.timestep[windows.complete(early)].min()
         count = settings.feature_count or FEATURES
         self._observation_features = ObservationFeatures.fit(obs, early.has_symbols, rng)
         self._past = Fourier.fit(windows.summaries(pasts), count, rng, KERNEL_WIDTH)
@@ -69,6 +72,7 @@ class OnlineLearner:
         self._block = max(min(block, BLOCK_ENTRIES // count), 1)
         # A buffer of the latest steps, and how many of them have been learned from.
         self._recent, self._learned = first[:1], 0
+        self._replay, self._seed = first[:1] if first.action_count > 1 else None, settings.seed
         self.add(first[1:], follows=not first.episode_starts[1])
 
     def add(self, steps: Experience, follows: bool = True) -> None:
@@ -80,6 +84,8 @@ class OnlineLearner:
         for part in batches(len(steps), self._block):
             continues = not steps.episode_starts[part.start] if part.start else follows
             self._recent = self._recent.followed_by(steps[part], continues)
+            if self._replay:
+                self._replay = self._replay.followed_by(steps[part], continues)[-REPLAY:]
             # The newest steps are held back until their test windows are complete.
             ready = len(self._recent) - self._windows.length
             if ready - self._learned >= self._block:
@@ -93,13 +99,27 @@ class OnlineLearner:
         rank = min(self.svd.right.shape[1], self._statistics.count // STEPS_PER_DIRECTION)
         truncated = self._statistics.truncated(self._fixed + rank)
 
-        def make(ridge: float) -> OnlineModel:
-            return regress_operators(
-                OnlineModel, self._preprocessor, self._observation_features, truncated, ridge
-            )
+        recent, windows = self._recent[-RECENT:], self._windows
+        obs = self._preprocessor.observations(recent.observations)
+        controls = self._preprocessor.actions(recent.actions)
+        pasts = windows.pasts(obs, controls, recent)
+        states = in_batches(
+            lambda p: self._states(p, self._past(windows.summaries(p))), pasts, self._block
+        )
+        states = states[:, : self._fixed + rank] @ truncated.whitening(self._fixed)[0].T
+        warm_up = WarmUp.fit(states, obs, controls, recent, windows.length)
 
-        _, ridge, shrinkage = tune_regularization(make, self._recent[-RECENT:])
-        return replace(make(ridge), shrinkage=shrinkage)
+        def make(ridge: float) -> OnlineModel:
+            parts = self._preprocessor, self._observation_features, truncated, ridge, self._fixed
+            return replace(regress_operators(OnlineModel, *parts), warm_up=warm_up)
+
+        _, ridge, shrinkage = tune_regularization(make, recent)
+        model = replace(make(ridge), shrinkage=shrinkage)
+        return model.with_anchors(self._replay, self._seed) if self._replay else model
+
+    def _states(self, pasts: Array, features: Array) -> Array:
+        linear = self._windows.linear(pasts)
+        return np.column_stack([np.ones(len(pasts)), linear, features @ self.svd.right])
 
     def _learn(self, ready: int) -> None:
         recent, windows = self._recent, self._windows
@@ -109,11 +129,7 @@ class OnlineLearner:
         futures = windows.futures(obs, recent)
         summaries = windows.summaries(pasts)
         pending = np.arange(self._learned, max(ready, 0))
-        pending = pending[recent.timestep[pending] > 0]
-
-        def states(steps: Array, features: Array) -> Array:
-            linear = windows.linear(pasts[steps])
-            return np.column_stack([np.ones(len(steps)), linear, features @ self.svd.right])
+        pending = pending[recent.timestep[pending] >= self._first_timestep]
 
         for steps in (pending[part] for part in batches(len(pending), self._block)):
             features = self._past(summaries[steps - 1])
@@ -121,7 +137,8 @@ class OnlineLearner:
             self._statistics = self._statistics.transformed(
                 block_diag(np.eye(self._fixed), basis_change)
             )
-            before, after = states(steps - 1, features), states(steps, self._past(summaries[steps]))
+            before = self._states(pasts[steps - 1], features)
+            after = self._states(pasts[steps], self._past(summaries[steps]))
             self._statistics.add(
                 before, controls[steps], self._observation_features(obs[steps]), after
             )

@@ -8,9 +8,8 @@ from spectral_slam_ros.arrays import Array
 from spectral_slam_ros.errors import InputError
 from spectral_slam_ros.psr.alphabet import Alphabet
 from spectral_slam_ros.psr.camera import thumbnail_shape, thumbnails
-from spectral_slam_ros.psr.experience import Experience
+from spectral_slam_ros.psr.experience import Experience, is_reset
 from spectral_slam_ros.psr.feature_maps import Projection
-from spectral_slam_ros.psr.model import Predictor
 from spectral_slam_ros.psr.settings import LearnSettings
 
 COMPONENTS = 24  # a larger observation is reduced to this many by PCA
@@ -44,7 +43,7 @@ class Preprocessor:
             encoder = Projection(principal.mean, principal.axes / size)
         else:
             encoder = _standardizer(rows)
-        actions = _action_columns(experience.actions, experience.action_count)
+        actions = _action_columns(experience.actions[~experience.resets], experience.action_count)
         decoder = np.linalg.pinv(encoder.axes, 1e-12)
         return Preprocessor(
             shape=np.array(shape, int),
@@ -66,13 +65,14 @@ class Preprocessor:
         return self.encoder(_flat(obs, tuple(self.shape), self.alphabet))
 
     def actions(self, controls: Array) -> Array:
+        """No action, as on a reset's row, counts as the mean one."""
         columns = _action_columns(controls, self.action_count)
         if columns.shape[1] != len(self.action_scale.mean):
             raise InputError(
                 f"the model takes actions of {len(self.action_scale.mean)} numbers, "
                 f"not {columns.shape[1]}"
             )
-        return self.action_scale(columns)
+        return np.where(is_reset(controls)[:, None], 0, self.action_scale(columns))
 
     def decode(self, vectors: Array) -> Array:
         rows = vectors @ self.decoder + self.encoder.mean
@@ -80,36 +80,6 @@ class Preprocessor:
             rows = np.maximum(rows, 1e-12)
             rows /= rows.sum(axis=1, keepdims=True)
         return rows.reshape(len(rows), *self.shape)
-
-
-@dataclass(frozen=True)
-class VectorModel(Predictor):
-    """A model of the vectors that a `Preprocessor` gives."""
-
-    preprocessor: Preprocessor
-
-    @property
-    def action_count(self) -> int:
-        return self.preprocessor.action_count
-
-    def filter(self, experience: Experience) -> Array:
-        self.preprocessor.require_order(experience.columns)
-        return super().filter(experience)
-
-    def encode(self, observations: Array, rewards: Array) -> Array:
-        return self.preprocessor.observations(observations)
-
-    def targets(self, experience: Experience) -> Array:
-        alphabet = self.preprocessor.alphabet
-        return alphabet.indicators(experience.observations) if alphabet else experience.observations
-
-    def any_action(self) -> Array:
-        return (
-            super().any_action() if self.action_count else self.preprocessor.action_scale.mean[None]
-        )
-
-    def sample(self, expected: Array) -> Array:
-        return np.argmax(expected, axis=1) if self.preprocessor.alphabet else expected
 
 
 def _flat(obs: Array, shape: tuple[int, ...], alphabet: Alphabet | None) -> Array:
@@ -130,5 +100,7 @@ def _action_columns(actions: Array, action_count: int) -> Array:
 
 
 def _standardizer(rows: Array) -> Projection:
-    deviations = rows.std(axis=0)
-    return Projection(rows.mean(axis=0), np.diag(1 / np.where(deviations > 0, deviations, 1)))
+    deviations = rows.std(axis=0, dtype=float)
+    return Projection(
+        rows.mean(axis=0, dtype=float), np.diag(1 / np.where(deviations > 0, deviations, 1))
+    )

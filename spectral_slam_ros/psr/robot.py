@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from spectral_slam_ros.arrays import Array, in_batches
-from spectral_slam_ros.psr.camera import thumbnails
+from spectral_slam_ros.psr.camera import full_scale, thumbnails
 from spectral_slam_ros.psr.settings import RobotSettings
 
 GOAL_REWARD = 1000.0
@@ -35,12 +35,16 @@ class Robot:
     def rewards(self, frames: Array, reported: Array, blocked: Array) -> Array:
         """The reported rewards, plus GOAL_REWARD for frames that match the goal image.
 
-        A blocked step pays `collision_cost`, unless its reported reward is negative already.
+        A blocked step pays `collision_cost`. A cost that was reported for it counts towards that.
         """
-        rewards = reported - self.collision_cost * (blocked & (reported >= 0))
+        due = np.maximum(self.collision_cost + np.minimum(reported, 0), 0)
+        return reported - due * blocked + GOAL_REWARD * self.at_goal(frames)
+
+    def at_goal(self, frames: Array) -> Array:
+        """Which frames match the goal image."""
         if self.goal is None:
-            return rewards
+            return np.zeros(len(frames), bool)
         goal = self.goal.astype(np.float32)
         small = thumbnails(frames, goal.shape)
         squares = in_batches(lambda batch: ((batch - goal) ** 2).mean(axis=(1, 2, 3)), small)
-        return rewards + GOAL_REWARD * (squares <= (255 * self.goal_tolerance) ** 2)
+        return squares <= (full_scale(self.goal) * self.goal_tolerance) ** 2

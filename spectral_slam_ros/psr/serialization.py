@@ -13,25 +13,19 @@ SPARSE = ("data", "indices", "indptr", "shape")
 # The file format fixes its keys. These fields are stored under a key that is not their name.
 STORED_AS = {
     "action_count": "choices",
-    "baseline_reward": "usual_reward",
     "belief_points": "visited",
-    "coordinates": "places",
     "cross_covariance": "cross",
     "cross_operator": "joint",
     "decoder": "backward",
     "encoder": "forward",
     "feature_operator": "sensed",
     "feedthrough": "direct",
-    "forward_action": "ahead",
     "innovation_covariance": "spread",
     "max_norm": "reach",
     "observation_features": "senses",
     "preprocessor": "signals",
     "prior_state": "anywhere",
-    "recovery_actions": "manoeuvres",
-    "reward_likelihoods": "reward_signs",
     "shrinkage": "doubt",
-    "view_likelihoods": "views",
 }
 
 
@@ -56,10 +50,8 @@ def from_arrays(kind: Any, arrays: Mapping[str, Array], name: str) -> Any:
     for option in options:
         if is_dataclass(option) and isinstance(option, type):
             hints = get_type_hints(option)
-            parts = (
-                from_arrays(hints[field], arrays, prefix + key) for field, key in _keys(option)
-            )
-            return option(*parts)
+            keys = _keys(option)
+            return option(**{f: from_arrays(hints[f], arrays, prefix + key) for f, key in keys})
     if prefix + "indptr" in arrays:
         data, indices, indptr, shape = (from_arrays(Array, arrays, prefix + key) for key in SPARSE)
         matrix = sparse.csr_matrix((data, indices, indptr), tuple(shape))
@@ -68,7 +60,8 @@ def from_arrays(kind: Any, arrays: Mapping[str, Array], name: str) -> Any:
     array = arrays[name]
     if array.dtype.kind == "f" and not np.isfinite(array).all():
         raise ValueError(f"{name} is not finite")
-    return kind(array.item()) if kind in (bool, int, float, str) else array
+    scalars = [option for option in options if option in (bool, int, float, str)]
+    return scalars[0](array.item()) if scalars else array
 
 
 def _keys(dataclass: Any) -> list[tuple[str, str]]:

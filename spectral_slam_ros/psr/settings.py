@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from spectral_slam_ros.errors import InputError
 from spectral_slam_ros.settings import Settings, setting
 
-KINDS = ("visual", "discrete", "feature", "kernel", "online", "kalman")
+KINDS = ("visual", "discrete", "feature", "kernel", "online", "kalman", "narx")
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,7 @@ class LearnSettings(Settings):
         0, "Steps in a test, and for some models in a history; 0 chooses", within=(0, 200)
     )
     polish: bool = setting(
-        True, "discrete: polish the spectral answer by likelihood, if that predicts better"
+        True, "discrete, visual: also try EM and cloned states, and keep what predicts best"
     )
     features: str = setting(
         "fourier",
@@ -28,7 +28,9 @@ class LearnSettings(Settings):
     feature_count: int = setting(
         0, "feature, online: random Fourier features; 0 chooses", within=(0, 1e6)
     )
-    stable: bool = setting(True, "kalman: keep the dynamics stable")
+    stable: bool = setting(
+        True, "kalman: keep the dynamics stable, unless ample data shows that they are not"
+    )
     image_size: int = setting(
         16, "Images are averaged down to at most this many pixels a side", within=(1, 48)
     )
@@ -47,7 +49,10 @@ class RobotSettings(Settings):
     continuous_actions: bool = setting(
         False, "Learn from the speeds themselves; such a model predicts, but cannot plan"
     )
-    goal_image: str = setting("", "A picture of the goal. Frames that match it are rewarded")
+    goal_image: str = setting(
+        "",
+        "A picture of the goal. The learner rewards frames that match it, and the planner plans for it",
+    )
     goal_tolerance: float = setting(
         0.08,
         "How far a frame may be from that picture, as a share of full brightness",

@@ -1,90 +1,111 @@
-"""The visual learner: a model to plan in, from pixels, actions and rewards alone."""
+"""The visual learner: a discrete PSR over views, from pixels, actions and rewards alone."""
 
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
-from scipy.cluster.hierarchy import fcluster, linkage
-from scipy.spatial.distance import pdist
+from scipy import sparse
 
-from spectral_slam_ros.arrays import Array, batches
+from spectral_slam_ros.arrays import Array, in_batches
 from spectral_slam_ros.errors import InputError
 from spectral_slam_ros.progress import Progress
-from spectral_slam_ros.psr import discrete, visual_tpsr
-from spectral_slam_ros.psr.camera import thumbnail_shape, thumbnails
-from spectral_slam_ros.psr.cells import Cells
+from spectral_slam_ros.psr import clones, discrete, visual_tpsr
+from spectral_slam_ros.psr.alphabet import Alphabet
+from spectral_slam_ros.psr.camera import (
+    full_scale,
+    mean_pictures,
+    thumbnail_shape,
+    thumbnails,
+)
 from spectral_slam_ros.psr.discrete_model import DiscreteModel
 from spectral_slam_ros.psr.experience import Experience
-from spectral_slam_ros.psr.feature_maps import Codebook, Projection, sample
-from spectral_slam_ros.psr.linear import LinearModel
-from spectral_slam_ros.psr.model import Plannable, RecoveryActions
-from spectral_slam_ros.psr.robot import Robot
+from spectral_slam_ros.psr.feature_maps import Codebook
+from spectral_slam_ros.psr.linear import LinearModel, extremes
+from spectral_slam_ros.psr.model import Predictor
+from spectral_slam_ros.psr.robot import GOAL_REWARD, Robot
 from spectral_slam_ros.psr.settings import LearnSettings
+from spectral_slam_ros.psr.views import Embedding, choose_views, distinct_frames, finest_views
 
-COMPONENTS = 24
-MAX_VIEWS = 600
-VIEW_OVERLAP = 10
-MAX_SCENES = 40
-MIN_SEPARATION = 5.0  # the least distance between scenes, in standard deviations
+STEPS_PER_TRANSITION = 8  # with fewer for each distinct transition, the counts are smoothed
+OVERLAP, WINDOW = 20, 3  # views that then share each step, and frames that a view stands for
 
 
 @dataclass(frozen=True)
-class VisualModel(Plannable):
-    """A frame is encoded by PCA, then as a mixture of a few codebook entries, called views.
-
-    The dynamics are exactly one of `cells`, `scenes` and `operators`.
-    """
+class VisualModel(Predictor):
+    """The state is that of `psr`, then the embedding's memory of the last frames, if it has one."""
 
     kind: ClassVar[str] = "visual"
 
-    principal: Projection
+    embedding: Embedding
     codebook: Codebook
     pictures: Array  # (V, H, W, C) each view's mean thumbnail
-    cells: Cells | None = None
-    scenes: DiscreteModel | None = None  # a discrete PSR, if the frames form a few clear clusters
-    operators: LinearModel | None = None  # the thesis's transformed PSR (`visual_tpsr`)
+    radii: Array  # (V,) the RMS difference of a view's frames from its picture
+    psr: DiscreteModel  # whose observations are the views
     robot: Robot | None = None  # if it was learned on one
 
     @property
     def linear(self) -> LinearModel:  # type: ignore[override]
-        core = self.cells or self.scenes
-        return core.linear if core else self.operators  # type: ignore[return-value]
+        return self.psr.linear
 
     @property
-    def recovery_actions(self) -> RecoveryActions | None:
-        return self.cells.recovery_actions if self.cells else None
+    def action_count(self) -> int:
+        return self.psr.action_count
+
+    def start(self) -> Array:
+        return np.pad(self.psr.start(), (0, self.embedding.memory_size))
+
+    def beliefs(self, states: Array) -> Array:
+        return states[:, : len(self.linear.initial)]
 
     def encode(self, observations: Array, rewards: Array) -> Array:
-        """Rows of view indices, their weights, and the reward."""
         small = thumbnails(observations, self.pictures.shape[1:])
-        views, weights = self.codebook.weights(self.principal(small.reshape(len(small), -1)))
-        return np.column_stack([views, weights, rewards])
+        return np.column_stack([self.embedding.components(small), rewards])
 
     def update(self, states: Array, actions: Array, codes: Array) -> Array:
-        nearest, rewards = self.codebook.nearest, codes[:, -1]
-        views = codes[:, :nearest].astype(int)
-        weights = codes[:, nearest:-1]
-        if self.cells:
-            return self.cells.update(states, actions, views, weights, rewards)
-        if self.scenes:
-            return self.scenes.update(states, actions, self.scenes.encode(views[:, 0], rewards))
-        return self.linear.update(states, actions, views, weights)
+        beliefs, memory = np.hsplit(states, [len(self.linear.initial)])
+        windows = self.embedding.windows(codes[:, :-1], memory)
+        views, weights = self.codebook.weights(self.embedding(windows))
+        symbols = self.psr.encode(views.ravel(), codes[:, -1].repeat(views.shape[1]))
+        beliefs = self.linear.mixed_update(beliefs, actions, symbols.reshape(views.shape), weights)
+        return np.hstack([beliefs, windows[:, : memory.shape[1]]])
+
+    def advance(self, states: Array, actions: Array) -> Array:
+        beliefs = self.psr.advance(self.beliefs(states), actions)
+        return np.pad(beliefs, ((0, 0), (0, self.embedding.memory_size)))
 
     def expect(self, states: Array, actions: Array) -> Array:
-        core = self.cells or self.scenes
-        probabilities = (core.expect if core else self.linear.probabilities)(states, actions)
-        return np.tensordot(
-            probabilities.astype(np.float32), self.pictures[: probabilities.shape[1]], 1
-        )
+        probabilities = self.psr.expect(self.beliefs(states), actions)
+        return np.tensordot(probabilities.astype(np.float32), self.pictures, 1)
 
     def summary(self) -> str:
-        if self.cells:
-            count, rank = self.cells.coordinates.shape
-            return f"a visual model of rank {rank}, on {count} cells"
-        return f"{super().summary()}, over {len(self.pictures)} views"
+        sizes = f"{len(self.linear.initial)} states over {len(self.pictures)} views"
+        return f"a visual model of {sizes} ({self.psr.method})"
+
+    def with_goal(self, picture: Array, tolerance: float) -> "VisualModel":
+        """The views that look like the picture earn GOAL_REWARD. Of the old rewards, costs stay."""
+        goal = thumbnails(picture[None], self.pictures.shape[1:])
+        no_memory = np.zeros((1, self.embedding.memory_size))
+        still = self.embedding.windows(self.embedding.components(goal), no_memory)
+        own = self.codebook.weights(self.embedding(still))[0][0, 0]
+        pixels, pictures = goal.ravel().astype(float), self.pictures.reshape(len(self.radii), -1)
+        light = pictures[own] @ pixels / (pixels @ pixels + 1e-20)
+        distances = np.sqrt(((pictures - np.clip(light, 0.5, 2) * pixels) ** 2).mean(axis=1))
+        limit = tolerance * full_scale(goal)
+        if distances[own] > limit + 2 * self.radii[own]:
+            raise InputError("the model has seen nothing like the goal's picture; explore there")
+        matches = distances**2 + self.radii**2 - self.radii[own] ** 2 <= limit**2
+        matches[own] = True
+        alphabet = self.psr.alphabet
+        earned = np.minimum(alphabet.rewards, 0) + GOAL_REWARD * matches[alphabet.observations]
+        rewards = earned @ self.linear.emissions
+        if alphabet.ends.any():  # the last state is that after the end
+            rewards[:, -1] = 0
+        linear = replace(self.linear, rewards=rewards, reward_range=extremes(np.append(earned, 0)))
+        robot = self.robot and replace(self.robot, goal=goal[0], goal_tolerance=tolerance)
+        return replace(self, psr=replace(self.psr, linear=linear), robot=robot)
 
 
-def fit(experience: Experience, settings: LearnSettings, progress: Progress) -> VisualModel:
+def fit(experience: Experience, settings: LearnSettings, progress: Progress) -> Predictor:
     if not experience.action_count:
         raise InputError(
             "a visual model needs integer actions; for continuous ones, use --model feature"
@@ -95,38 +116,42 @@ def fit(experience: Experience, settings: LearnSettings, progress: Progress) -> 
     images = experience.observations
     progress("finding the views")
     small = thumbnails(images, thumbnail_shape(images, settings.image_size))
-    pixels = small.reshape(len(small), -1)
-    principal = Projection.principal(pixels, COMPONENTS, rng)
-    frames = principal(pixels)
-    scenes = _scenes(frames, rng) if settings.features == "fourier" else None
-    codebook = scenes or Codebook.fit(frames, min(MAX_VIEWS, len(frames) // 8), VIEW_OVERLAP, rng)
-    views = codebook(frames)
-    sums = sum(
-        views[part].T @ pixels[part].astype(np.float32) for part in batches(len(pixels), 8192)
-    )
-    pictures = sums / (np.asarray(views.sum(axis=0)).T + 1e-9)
-    pictures = pictures.reshape(-1, *small.shape[1:]).astype(np.float32)
-    model = VisualModel(principal, codebook, pictures)
+    if settings.features == "centres":
+        return visual_tpsr.fit(small, experience, settings, rng)
+    embedding, points = Embedding.fit(small, experience, settings.window or 1, settings.rank, rng)
+    codebook = choose_views(small, points, experience, rng).occupied(points)
+    views = codebook(points).indices
 
     progress("finding the state space")
-    if scenes:
-        symbols = replace(experience, observations=views.indices)
-        return replace(model, scenes=discrete.fit(symbols, settings, progress))
-    if settings.features == "centres":
-        return replace(model, operators=visual_tpsr.fit(frames, views, experience, settings, rng))
-    return replace(model, cells=Cells.fit(frames, views, experience, settings, rng))
+    if _transitions_recur(views, experience):
+        symbols = replace(experience, observations=views)
+        psr = discrete.fit(symbols, replace(settings, rank=0, window=0), progress)
+    else:
+        # Too few steps to find hidden states by: the memory is a window, and counts are shared.
+        if not settings.window and len(distinct_frames(small)) > len(codebook.centres):
+            embedding, points = Embedding.fit(small, experience, WINDOW, settings.rank, rng)
+            codebook = finest_views(points, rng).occupied(points)
+            views = codebook(points).indices
+        codebook, symbols = (
+            codebook.overlapping(points, OVERLAP),
+            replace(experience, observations=views),
+        )
+        alphabet, one_each = Alphabet.of(symbols), np.ones(len(codebook.centres), int)
+        linear = clones.counted_model(symbols, alphabet, codebook(points), one_each)
+        psr = DiscreteModel.learned(linear, alphabet, "smoothed counts")
+    return VisualModel(embedding, codebook, *_pictures(small, views), psr)
 
 
-def _scenes(frames: Array, rng: np.random.Generator) -> Codebook | None:
-    """A hard codebook if Ward clustering finds a few well-separated clusters, or else None."""
-    subset = sample(frames, 1500, rng).astype(float)
-    tree = linkage(subset, "ward")
-    for count in range(min(MAX_SCENES, len(subset) // 20), 1, -1):
-        labels = fcluster(tree, count, "maxclust") - 1
-        clusters = [subset[labels == label] for label in range(labels.max() + 1)]
-        centres = np.array([cluster.mean(axis=0) for cluster in clusters])
-        offsets = (cluster - centre for cluster, centre in zip(clusters, centres, strict=True))
-        deviation = max(np.linalg.norm(offset, 2) / np.sqrt(len(offset)) for offset in offsets)
-        if len(centres) > 1 and pdist(centres).min() > MIN_SEPARATION * deviation:
-            return Codebook(centres.astype(np.float32), 1)
-    return None
+def _transitions_recur(views: Array, experience: Experience) -> bool:
+    steps = np.flatnonzero(experience.timestep > 0)
+    pairs = views[steps - 1].astype(int) * len(views) + views[steps]
+    transitions = np.unique(pairs * experience.action_count + experience.actions[steps])
+    return STEPS_PER_TRANSITION * len(transitions) <= len(steps)
+
+
+def _pictures(small: Array, views: Array) -> tuple[Array, Array]:
+    """Each view's mean thumbnail, and the RMS difference of its frames from that."""
+    steps = np.arange(len(small))
+    pictures = mean_pictures(small, sparse.csr_matrix((np.ones(len(steps)), (steps, views))))
+    squares = in_batches(lambda t: ((small[t] - pictures[views[t]]) ** 2).mean((1, 2, 3)), steps)
+    return pictures, np.sqrt(np.bincount(views, squares) / np.bincount(views))

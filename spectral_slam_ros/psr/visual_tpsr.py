@@ -1,9 +1,10 @@
 """The thesis's visual learner (8.3.2, 8.3.3): a transformed PSR on kernel features.
 
-It serves as a baseline for `cells`.
+It serves as a baseline for `visual`.
 """
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 from scipy import sparse
@@ -12,18 +13,82 @@ from spectral_slam_ros.arrays import Array
 from spectral_slam_ros.errors import InputError
 from spectral_slam_ros.linalg.regression import moment, outer_rows
 from spectral_slam_ros.linalg.svd import leading_directions
+from spectral_slam_ros.psr.camera import mean_pictures, thumbnails
 from spectral_slam_ros.psr.experience import Experience
-from spectral_slam_ros.psr.feature_maps import SAMPLE, Projection, median_distance, sample, window
+from spectral_slam_ros.psr.feature_maps import (
+    SAMPLE,
+    Codebook,
+    Projection,
+    median_distance,
+    sample,
+    window,
+)
 from spectral_slam_ros.psr.linear import LinearModel, extremes, whole_support
+from spectral_slam_ros.psr.model import LinearPredictor
+from spectral_slam_ros.psr.robot import Robot
 from spectral_slam_ros.psr.settings import LearnSettings
 
 CENTRES = 2000
 RANK, WINDOW = 5, 3
 MOST_WINDOWS = 10_000
 BELIEFS = 1000
+COMPONENTS, MAX_VIEWS, VIEW_OVERLAP = 24, 600, 10
+
+
+@dataclass(frozen=True)
+class PixelModel(LinearPredictor):
+    """A frame is encoded by PCA, then as a mixture of a few codebook entries, called views."""
+
+    kind: ClassVar[str] = "visual"
+
+    principal: Projection
+    codebook: Codebook
+    pictures: Array  # (V, H, W, C) each view's mean thumbnail
+
+    def encode(self, observations: Array, rewards: Array) -> Array:
+        small = thumbnails(observations, self.pictures.shape[1:])
+        views, weights = self.codebook.weights(self.principal(small.reshape(len(small), -1)))
+        return np.column_stack([views, weights, rewards])
+
+    def unpacked(self, codes: Array) -> tuple[Array, Array, Array]:
+        """The views, their weights and the rewards."""
+        nearest = self.codebook.nearest
+        return codes[:, :nearest].astype(int), codes[:, nearest:-1], codes[:, -1]
+
+    def view_probabilities(self, states: Array, actions: Array) -> Array:
+        return self.linear.probabilities(states, actions)
+
+    def expect(self, states: Array, actions: Array) -> Array:
+        probabilities = self.view_probabilities(states, actions).astype(np.float32)
+        return np.tensordot(probabilities, self.pictures[: probabilities.shape[1]], 1)
+
+
+@dataclass(frozen=True)
+class TransformedModel(PixelModel):
+    operators: LinearModel
+    robot: Robot | None = None
+
+    @property
+    def linear(self) -> LinearModel:  # type: ignore[override]
+        return self.operators
+
+    def update(self, states: Array, actions: Array, codes: Array) -> Array:
+        return self.linear.update(states, actions, *self.unpacked(codes)[:2])
 
 
 def fit(
+    small: Array, experience: Experience, settings: LearnSettings, rng: np.random.Generator
+) -> TransformedModel:
+    pixels = small.reshape(len(small), -1)
+    principal = Projection.principal(pixels, COMPONENTS, rng)
+    frames = principal(pixels)
+    codebook = Codebook.fit(frames, min(MAX_VIEWS, len(frames) // 8), VIEW_OVERLAP, rng)
+    views = codebook(frames)
+    operators = _operators(frames, views, experience, settings, rng)
+    return TransformedModel(principal, codebook, mean_pictures(small, views), operators)
+
+
+def _operators(
     frames: Array,
     views: sparse.csr_matrix,
     experience: Experience,

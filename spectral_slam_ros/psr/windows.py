@@ -12,7 +12,7 @@ from spectral_slam_ros.psr.feature_maps import Fourier, Projection, decayed_hist
 from spectral_slam_ros.psr.settings import LearnSettings
 
 LENGTHS, WIDTHS = (2, 4, 7, 12), (0.5, 1.0, 2.0)
-LINEAR_SIZE = 24  # principal components of the history that the state always holds
+LINEAR_SIZE = 48  # principal components of the history that the state always holds
 SUMMARY_SIZE = 8  # the largest dimension of a history's summary
 KERNEL_WIDTH = 1.2  # in median distances
 DECAY = 0.8  # a history weights the step k back by DECAY^k
@@ -34,6 +34,11 @@ class Windows:
 
     def pasts(self, obs: Array, controls: Array, experience: Experience) -> Array:
         return _pasts(obs, controls, experience, self.length)
+
+    def complete(self, experience: Experience) -> Array:
+        """The steps that follow a whole window or, if those are few, any step."""
+        steps = np.flatnonzero(experience.timestep >= self.length)
+        return steps if 2 * len(steps) > len(experience) else np.flatnonzero(experience.timestep)
 
     def futures(self, obs: Array, experience: Experience) -> Array:
         return window(obs, experience, range(1, min(self.length, TEST_LENGTH) + 1))

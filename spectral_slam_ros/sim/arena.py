@@ -66,9 +66,14 @@ class Arena:
         move = (distance + STEP_NOISE * noise[1]) * np.exp(1j * self.yaw)
         self.xy, bumped = self.driven(self.xy, move)
         bumped &= distance != 0
-        surfaces = self.surfaces(self.xy, self.yaw)
-        rewards = GOAL_REWARD * is_goal(surfaces) - self.settings.collision_cost * bumped
-        return self.palette[surfaces], rewards, bumped
+        rewards = GOAL_REWARD * self.faces(NORTH) - self.settings.collision_cost * bumped
+        return self.images(), rewards, bumped
+
+    def faces(self, wall: int) -> Array:
+        """Which robots see nothing but this wall."""
+        depth, hit = self.cast(self.xy, self.yaw)
+        fills_height = RAYS[0] * depth <= min(CAMERA_HEIGHT, WALL_HEIGHT - CAMERA_HEIGHT)
+        return ((hit == wall) & fills_height).all(axis=1)
 
     def driven(self, xy: Array, move: Array) -> tuple[Array, Array]:
         """Where moves end, each stopping just short of any contact, and which were stopped."""
@@ -79,8 +84,8 @@ class Arena:
     def images(self) -> Array:
         return self.palette[self.surfaces(self.xy, self.yaw)]
 
-    def surfaces(self, xy: Array, yaw: Array) -> Array:
-        """What each pixel shows: (n, PIXELS, PIXELS)."""
+    def cast(self, xy: Array, yaw: Array) -> tuple[Array, Array]:
+        """Each column's depth, and the wall that it shows: (n, PIXELS)."""
         rays = np.exp(1j * yaw)[:, None] * (1 + 1j * RAYS) + 1e-12 * (1 + 1j)
         x, y, dx, dy = xy.real[:, None], xy.imag[:, None], rays.real, rays.imag
         across = ((dx > 0) * self.settings.width - x) / dx
@@ -95,6 +100,11 @@ class Arena:
             nearer = (enter > 0) & (enter < leave) & (enter < depth)
             depth = np.where(nearer, enter, depth)
             hit = np.where(nearer, OBSTACLE, hit)
+        return depth, hit
+
+    def surfaces(self, xy: Array, yaw: Array) -> Array:
+        """What each pixel shows: (n, PIXELS, PIXELS)."""
+        depth, hit = self.cast(xy, yaw)
         height = CAMERA_HEIGHT + np.multiply(RAYS[:, None], depth[:, None], dtype=np.float32)
         above_floor = np.where(height > WALL_HEIGHT, np.uint8(SKY), hit[:, None].astype(np.uint8))
         return np.where(height < 0, np.uint8(FLOOR), above_floor)
@@ -105,10 +115,14 @@ def is_goal(surfaces: Array) -> Array:
 
 
 def random_episodes(
-    settings: ArenaSettings | None = None, episodes: int = 10_000, steps: int = 7, seed: int = 0
+    settings: ArenaSettings | None = None,
+    episodes: int = 10_000,
+    steps: int = 7,
+    seed: int = 0,
+    world: type[Arena] = Arena,
 ) -> Experience:
     """Uniformly random actions from uniformly random poses, as in thesis 8.3.3."""
-    arena = Arena(settings, episodes, seed)
+    arena = world(settings, episodes, seed)
     actions = arena.rng.integers(len(ACTIONS), size=(episodes, steps))
     images, rewards, _ = (
         np.stack(part, axis=1) for part in zip(*map(arena.step, actions.T), strict=True)

@@ -7,7 +7,7 @@ import numpy as np
 from spectral_slam_ros.arrays import Array
 from spectral_slam_ros.planning.agent import AgentBatch
 from spectral_slam_ros.planning.planner import Policy
-from spectral_slam_ros.sim.arena import Arena, is_goal
+from spectral_slam_ros.sim.arena import NORTH, Arena
 from spectral_slam_ros.sim.arena_settings import ArenaSettings
 
 STAND = 3
@@ -15,13 +15,13 @@ STAND = 3
 Driver = Callable[[Arena, Array | None, Array, Array], Array]
 
 
-def by_policy(policy: Policy, recovery: bool = True) -> Driver:
+def by_policy(policy: Policy, escape: bool = True) -> Driver:
     """An agent for each robot. Its first frame counts as following a step of standing still."""
     agents: list[AgentBatch] = []
 
     def drive(_: Arena, actions: Array | None, images: Array, rewards: Array) -> Array:
         if actions is None:
-            agents[:] = [AgentBatch(policy, len(images), recovery)]
+            agents[:] = [AgentBatch(policy, len(images), escape)]
             actions = np.full(len(images), STAND)
         agents[0].observe(actions, images, rewards)
         return agents[0].act()
@@ -35,10 +35,12 @@ def steps_to_goal(
     starts: int = 300,
     seed: int = 0,
     limit: int = 100,
+    world: type[Arena] = Arena,
+    wall: int = NORTH,
 ) -> Array:
     """The steps from each of some random poses off the goal; infinite if over the limit."""
-    arena = Arena(settings, starts, seed)
-    while (there := is_goal(arena.surfaces(arena.xy, arena.yaw))).any():
+    arena = world(settings, starts, seed)
+    while (there := arena.faces(wall)).any():
         arena.scatter(there)
     steps = np.full(starts, np.inf)
     actions = None
@@ -47,7 +49,7 @@ def steps_to_goal(
     for step in range(1, limit + 1):
         actions = driver(arena, actions, images, rewards)
         images, rewards, _ = arena.step(actions)
-        steps[np.isinf(steps) & is_goal(arena.surfaces(arena.xy, arena.yaw))] = step
+        steps[np.isinf(steps) & arena.faces(wall)] = step
         if np.isfinite(steps).all():
             break
     return steps
