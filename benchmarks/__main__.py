@@ -5,7 +5,7 @@ from pathlib import Path
 SUITES = ["real_logs", "field", "features", "thesis", "families", "troubles", "ablation"]
 SUITES += ["localization", "scale", "node"]
 SUITES += ["planning", "closed_loop", "arena", "arena_nodes", "models", "streams", "stability"]
-SUITES += ["values"]
+SUITES += ["values", "tasks", "plants"]
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks")
 parser.add_argument("suites", nargs="*", metavar="NAME", help=f"any of {', '.join(SUITES)}")
@@ -17,7 +17,7 @@ parser.add_argument("--first-seed", type=int, default=1000)
 parser.add_argument(
     "--only",
     default="",
-    help="of `features`, `field` and `troubles`, the rows whose name holds this",
+    help="of `features`, `field`, `tasks` and `troubles`, the rows whose name holds this",
 )
 
 if __name__ == "__main__":

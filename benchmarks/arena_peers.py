@@ -8,9 +8,10 @@ from scipy import sparse
 from spectral_slam_ros import Experience
 from spectral_slam_ros.arrays import Array
 from spectral_slam_ros.linalg.regression import moment, ridged
-from spectral_slam_ros.planning.recovery import RecoveryBehaviour
+from spectral_slam_ros.planning.agent import AgentBatch
+from spectral_slam_ros.planning.planner import Policy
+from spectral_slam_ros.psr.experience import NO_ACTION
 from spectral_slam_ros.psr.feature_maps import Fourier, Projection, window
-from spectral_slam_ros.psr.model import RecoveryActions
 from spectral_slam_ros.sim.arena import ACTIONS, TURN_NOISE, Arena, is_goal
 from spectral_slam_ros.sim.arena_settings import RADIUS, ArenaSettings
 from spectral_slam_ros.sim.arena_trials import Driver
@@ -99,23 +100,22 @@ def fitted_q(experience: Experience) -> Callable[[Array], Array]:
     return q_values
 
 
-def by_q_values(
-    q_values: Callable[[Array], Array], recovery_actions: RecoveryActions | None = None
-) -> Driver:
-    """Greedy in Q. With `recovery_actions`, it has our agent's recovery behaviour, on max Q."""
+def by_q_values(q_values: Callable[[Array], Array], escaping: Policy | None = None) -> Driver:
+    """Greedy in Q. With `escaping`, that policy's agent rides along, and overrides it in a loop."""
     stack: list[Array] = []
-    recovery: RecoveryBehaviour | None = None
+    agents: list[AgentBatch] = []
 
     def drive(_: Arena, actions: Array | None, images: Array, rewards: Array) -> Array:
-        nonlocal recovery
         stack[:] = [images] * FRAMES if actions is None else [*stack[1:], images]
-        if actions is None and recovery_actions:
-            recovery = RecoveryBehaviour(recovery_actions, len(images))
-        values = q_values(np.stack(stack, axis=1))
-        greedy = np.argmax(values, axis=1)
-        if not recovery:
+        greedy = np.argmax(q_values(np.stack(stack, axis=1)), axis=1)
+        if not escaping:
             return greedy
-        recovery.observe(values.max(axis=1), rewards)
-        return recovery.override(greedy)
+        if actions is None:
+            agents[:], actions = (
+                [AgentBatch(escaping, len(images))],
+                np.full(len(images), NO_ACTION),
+            )
+        agents[0].observe(actions, images, rewards)
+        return agents[0].act(greedy)
 
     return drive

@@ -2,7 +2,6 @@
 
 from argparse import Namespace
 from dataclasses import replace
-from multiprocessing import Pool
 from pathlib import Path
 
 import numpy as np
@@ -14,12 +13,9 @@ from spectral_slam_ros.sim.pomdp import noisy_pictures, random_experience, true_
 
 def run(options: Namespace) -> None:
     header("File", "Spectral alone", "Default", "Seconds to learn", "From noisy pictures")
-    with Pool() as pool:
-        for name in ("tiger", "cheese", "shuttle", "4x3"):
-            jobs = [
-                (options.data / f"pomdp/{name}.pomdp", options.first_seed + k) for k in range(5)
-            ]
-            row(name, *np.mean(pool.starmap(measure, jobs), axis=0).tolist())
+    for name in ("tiger", "cheese", "shuttle", "4x3"):
+        path = options.data / f"pomdp/{name}.pomdp"
+        row(name, *np.mean([measure(path, options.first_seed + k) for k in range(5)], 0).tolist())
 
 
 def measure(path: Path, seed: int) -> list[float]:

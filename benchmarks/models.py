@@ -14,7 +14,7 @@ from spectral_slam_ros import Experience, LearnSettings, learn, read_log
 from spectral_slam_ros.sim.systems import driven_pendulum, linear_system
 from spectral_slam_ros.slam.data.odometry import dead_reckoning
 
-KINDS = ("kalman", "feature", "kernel", "online")
+KINDS = ("auto", "narx", "kalman", "feature", "kernel", "online")
 
 
 def run(options: Namespace) -> None:

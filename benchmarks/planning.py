@@ -20,6 +20,8 @@ def run(options: Namespace) -> None:
         "File",
         "Seconds",
         "Lower bound",
+        "Upper bound",
+        "Ending",
         "True return",
         "SARSOP: seconds",
         "Lower",
@@ -45,6 +47,8 @@ def measure(path: Path) -> list[object]:
     return [
         seconds,
         f"{policy.value():.5g}",
+        f"{policy.upper:.5g}",
+        policy.ending,
         f"{mean:.4g} ± {error:.2g}",
         *theirs,
         reached[0] if reached else "",

@@ -23,7 +23,11 @@ from spectral_slam_ros.psr.visual_tpsr import TransformedModel
 
 FORMAT = 1
 # Visual models other than today's default, by the field that tells each apart.
-OTHER_VISUAL = {"cells": CellModel, "scenes": SceneModel, "operators": TransformedModel}
+OTHER_VISUAL: dict[str, type[Predictor]] = {
+    "cells": CellModel,
+    "scenes": SceneModel,
+    "operators": TransformedModel,
+}
 POLICY_PARTS = {"vectors": AlphaVectors, "discount": float, "ending": str, "upper": float | None}
 
 

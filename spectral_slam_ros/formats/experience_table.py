@@ -15,7 +15,15 @@ CHANCES = ("action_probability", "action_probabilities")
 TERMINALS = ("terminal", "terminals")
 OTHER_ROLES = ("reward", "episode", "time", *CHANCES, *TERMINALS)
 FLAGS = {"0": 0, "0.0": 0, "false": 0, "no": 0, "1": 1, "1.0": 1, "true": 1, "yes": 1}
-SUMMARIES = ("total", "totals", "sum", "grand total", "subtotal", "average", "mean")
+SUMMARIES = (
+    "total",
+    "totals",
+    "sum",
+    "grand total",
+    "subtotal",
+    "average",
+    "mean",
+)  # as an episode's name
 INVISIBLE = dict.fromkeys(map(ord, "\u200b\u200c\u200d\u2060\ufeff"))
 MOST_CHOICES = 20  # that are recognized when written as floats
 

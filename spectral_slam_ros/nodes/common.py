@@ -52,8 +52,8 @@ class BaseNode(Node):
         except (ImportError, AttributeError):
             self._missing_types.add(kind)
             return
-        matches = current and current.msg_type is message
-        if matches and (current.qos_profile.reliability == BEST_EFFORT or not lossy):
+        is_lossy = current and current.qos_profile.reliability == BEST_EFFORT
+        if current and current.msg_type is message and (is_lossy or not lossy):
             return
         if current:
             self.destroy_subscription(current)

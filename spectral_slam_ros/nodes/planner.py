@@ -145,12 +145,15 @@ class Planner(BaseNode):
     def _on_model(self, message: UInt8MultiArray) -> None:
         self._next_model = bytes(message.data)
 
-    def _on_goal_image(self, message: Any) -> str:
+    def _on_goal_image(self, message: Any) -> None:
+        if problem := self._set_goal(message):
+            self._dropped[f"a goal: {problem}"] += 1
+
+    def _set_goal(self, message: Any) -> str:
         """Stop, and plan anew for this picture. Returns why not, if it cannot."""
         try:
             goal = self._observer(message) if message is not None else np.zeros(0)
         except InputError as error:
-            self._dropped[f"a goal: {error}"] += 1
             return str(error)
         if goal.ndim != 3:
             return "there is no image"
@@ -163,7 +166,7 @@ class Planner(BaseNode):
         return ""
 
     def _on_capture_goal(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
-        problem = self._on_goal_image(self._latest)
+        problem = self._set_goal(self._latest)
         response.success, response.message = not problem, problem or "this view is now the goal"
         return response
 

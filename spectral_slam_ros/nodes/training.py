@@ -78,7 +78,8 @@ def load_and_plan(
         raise InputError(
             f"it has {model.action_count} actions, for {len(robot.velocities)} velocities"
         )
-    if goal is not None and (robot is default_robot or not np.array_equal(goal, robot.goal)):
+    learned_goal = None if robot is default_robot else robot.goal
+    if goal is not None and (learned_goal is None or not np.array_equal(goal, learned_goal)):
         tolerance = default_robot.goal_tolerance
         policy = plan(model, settings, goal=goal, goal_tolerance=tolerance)
         return Mission(policy, replace(robot, goal=goal, goal_tolerance=tolerance), np.inf)

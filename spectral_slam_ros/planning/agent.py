@@ -26,11 +26,13 @@ class AgentBatch:
         self.states = model.update(self.states, model.validate_actions(actions), codes)
         self.beliefs = model.beliefs(self.states)
         if self._escape:
-            self._escape.observe(self.beliefs, rewards)
+            self._escape.observe(actions, rewards, self.beliefs)
 
-    def act(self) -> Array:
-        vectors = self.policy.vectors
-        actions = vectors.actions[np.argmax(self.beliefs @ vectors.weights.T, axis=1)]
+    def act(self, actions: Array | None = None) -> Array:
+        """The greedy actions, or else those given, but for agents that are leaving a loop."""
+        if actions is None:
+            vectors = self.policy.vectors
+            actions = vectors.actions[np.argmax(self.beliefs @ vectors.weights.T, axis=1)]
         return self._escape.override(self.beliefs, actions) if self._escape else actions
 
 

@@ -25,7 +25,7 @@ class StateEmbedding:
             states = np.eye(len(linear.initial), dtype=np.float32)[linear.prior_state > 1e-6]
             states, futures = sample(states, MAX_STATES, rng), rng.normal(size=(len(states.T), 40))
             for _ in range(DIFFUSION_STEPS):
-                futures = sum(t.T @ futures for t in linear.transitions) / linear.actions
+                futures = np.mean([t.T @ futures for t in linear.transitions], axis=0)
             principal = Projection.principal(states @ futures, 3, rng)
             project = Projection(np.zeros(1), principal(futures))
         else:

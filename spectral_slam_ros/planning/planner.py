@@ -13,7 +13,7 @@ from spectral_slam_ros.planning.backup import AlphaVectors, Backup
 from spectral_slam_ros.planning.point_based import PointBased
 from spectral_slam_ros.planning.settings import PlanSettings
 from spectral_slam_ros.planning.simulation import simulated_return
-from spectral_slam_ros.planning.upper_bound import UpperBound
+from spectral_slam_ros.planning.upper_bound import UpperBound, mdp_values
 from spectral_slam_ros.progress import Progress, quiet
 from spectral_slam_ros.psr.linear import LinearModel
 from spectral_slam_ros.psr.model import Predictor
@@ -39,7 +39,16 @@ class Policy:
 
     def q_values(self, beliefs: Array) -> Array:
         """(n, A), by looking one step ahead."""
+        if self.model.linear.fully_observed:
+            return beliefs @ self.qmdp.T
         return self._backup.lookahead(beliefs)[0].T
+
+    @cached_property
+    def qmdp(self) -> Array:
+        """(A, d): the action values if the state could be seen."""
+        linear = self.model.linear
+        values = self.vectors.weights.max(axis=0)
+        return mdp_values(linear.rewards, linear.mdp, self.discount, values, 300)[1]
 
     @cached_property
     def _backup(self) -> Backup:
@@ -131,7 +140,5 @@ def _value_functions(
 
     for vectors in value_iteration(model, check_deadline):
         yield vectors
-        if upper:
-            upper.refine(vectors, 1)
     if upper:
         upper.refine(vectors, np.inf)

@@ -44,7 +44,6 @@ class UpperBound:
     def __init__(self, model: LinearModel, check_deadline: Callable[[], None]) -> None:
         self._model, self._check_deadline = model, check_deadline
         self._sweeps = min(int(4 / (1 - model.discount)), 200)
-        self._mdp = sparse.vstack([sparse.csr_matrix(t.T) for t in model.transitions], "csr")
         self._size = size = len(model.initial)
         self._values = np.full(size, model.value_range[1])  # of the points
         self.value = float(model.value_range[1])  # at the initial belief
@@ -55,12 +54,13 @@ class UpperBound:
         self._successors: list[Array] = []
         self._visited_corners = np.zeros((0, size))
         self._weights: Array | None = None  # of each successor, as a candidate point
+        self._settled = False  # whether the points' values have stopped falling
         self.exhausted = False  # whether `refine` can do no more
 
     def solve_mdp(self) -> AlphaVectors:
         """More sweeps in the fully observed MDP, which set `qmdp`. Returns its lower bound."""
         model, actions = self._model, np.arange(self._model.actions)
-        low, high = mdp_values(model.rewards, self._mdp, model.discount, self._values, self._sweeps)
+        low, high = mdp_values(model.rewards, model.mdp, model.discount, self._values, self._sweeps)
         self.qmdp, self._values = AlphaVectors(high, actions), high.max(axis=0)
         self.value = min(self.value, float((high @ model.initial).max()))
         return AlphaVectors(low, actions)
@@ -90,7 +90,8 @@ class UpperBound:
 
     def _add_corners(self) -> None:
         model = self._model
-        self.exhausted = np.count_nonzero(model.emissions) * len(model.support[0]) > MAX_ENTRIES
+        outcomes = int(np.count_nonzero(model.emissions))
+        self.exhausted = outcomes * model.support.shape[1] > MAX_ENTRIES
         if not self.exhausted:
             self._values = np.append(self._values, self.value)
             points = np.vstack([np.eye(self._size), model.initial])

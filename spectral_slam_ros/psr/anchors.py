@@ -24,6 +24,8 @@ HORIZON = 2  # the steps whose predictions say how near two states are
 NEIGHBOURS = 8  # steps that lend an anchor their innovations, for each action
 OVERLAP = 6  # anchors that share a state
 TRUST = 0.5  # how much the model may change an offset between two states in one step
+RIDGE = 1e-6
+SHARPNESS = 8  # the power of its correlation that scales a coordinate
 DISCOUNT = 0.99
 
 
@@ -110,7 +112,7 @@ def _predictive_coordinates(
 ) -> Projection:
     """The states' canonical variates against the next observations and rewards, given the actions.
 
-    Each is scaled by its correlation, so a velocity counts as much as a position, and noise little.
+    So a velocity counts as much as a position, and what predicts poorly counts little.
     """
     taken = experience.actions[:, None] == np.arange(experience.action_count)
     rewards = taken * (experience.rewards - experience.rewards.mean())[:, None]
@@ -125,7 +127,7 @@ def _predictive_coordinates(
     past, future, cross = second_moments(*sides)
     past, future = (second + 1e-12 * np.eye(len(second)) for second in (past, future))
     axes, _, correlations = canonical(past, future, cross, RIDGE, min(cross.shape))
-    return Projection(states.mean(axis=0), axes * correlations**POWER)
+    return Projection(states.mean(axis=0), axes * correlations**SHARPNESS)
 
 
 def _neighbours(points: Array, queries: Array) -> tuple[Array, Array]:
@@ -133,6 +135,3 @@ def _neighbours(points: Array, queries: Array) -> tuple[Array, Array]:
     distances, index = cKDTree(points).query(queries, range(1, min(NEIGHBOURS, len(points)) + 1))
     shares = np.exp(-2 * (distances / (distances[:, -1:] + 1e-6)) ** 2)
     return index, shares / shares.sum(axis=1, keepdims=True)
-
-
-RIDGE, POWER = 1e-6, 8

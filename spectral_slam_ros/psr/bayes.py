@@ -104,7 +104,8 @@ class BayesModel(VectorModel):
         cross -= mean[..., None] * expected[:, None]
         covariance -= expected[..., None] * expected[:, None]
         values, axes = np.linalg.eigh(covariance)
-        covariance = (axes * abs(values)[:, None]) @ axes.swapaxes(1, 2)  # positive semidefinite
+        values = np.maximum(abs(values), 1e-13 * abs(values).max(axis=1, keepdims=True))
+        covariance = (axes * values[:, None]) @ axes.swapaxes(1, 2)  # positive definite
         covariance += self.shrinkage * self.innovation_covariance
         innovation = np.linalg.solve(covariance, (codes - expected)[..., None])
         cross += self.shrinkage * self.cross_covariance

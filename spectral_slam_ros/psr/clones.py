@@ -6,12 +6,12 @@ history itself (`suffix_models`), or found by splitting states and EM (`Splitter
 """
 
 from collections.abc import Iterator
+from itertools import chain, combinations
 
 import numpy as np
 from scipy import sparse
 
 from spectral_slam_ros.arrays import Array
-from spectral_slam_ros.linalg.regression import moment, ridged
 from spectral_slam_ros.psr.alphabet import Alphabet
 from spectral_slam_ros.psr.experience import Experience
 from spectral_slam_ros.psr.linear import LinearModel, extremes
@@ -23,10 +23,8 @@ MIN_SUFFIX_COUNT = 3  # for each action
 MAX_STATES = 2000
 MAX_ENTRIES = 10_000_000  # actions times symbols times states
 STEPS_PER_PARAMETER = 4
-TRACE_DECAY = 0.95
-CHUNK, MAX_STEPS, ITERATIONS = 64, 200_000, 60
-
-Order = tuple[int, bool]  # the longest suffix, and whether it includes the actions
+MAX_CUES = 16  # the rarest observations, which are tried as cues
+CHUNK, MAX_STEPS, ITERATIONS = 64, 200_000, 50
 
 
 def counted_model(
@@ -61,9 +59,9 @@ def counted_model(
 
 
 def suffix_models(
-    experience: Experience, alphabet: Alphabet, only: Order | None = None
-) -> Iterator[tuple[Order, LinearModel]]:
-    """Variable-order Markov models, of growing order, without and with the actions.
+    experience: Experience, alphabet: Alphabet, with_actions: bool, only: int = 0
+) -> Iterator[tuple[int, LinearModel]]:
+    """Variable-order Markov models, of each order that the data affords, or `only` one.
 
     A step's state is the longest suffix of its history that is frequent in the data.
     """
@@ -81,23 +79,19 @@ def suffix_models(
         clones = np.bincount(keys // count)
         return counted_model(experience, alphabet, shares, clones)
 
-    if only in (None, (1, False)):
-        yield (1, False), model(labels)
     actions = np.roll(experience.actions, -1) + 1  # the one that followed each observation
-    for with_actions in (False, True):
-        past = labels * (experience.action_count + 1) + actions if with_actions else labels
-        states, growing = labels, np.ones(len(labels), bool)
-        for back in range(1, MAX_ORDER):
-            earlier = np.where(experience.timestep >= back, np.roll(past, back) + 1, 0)
-            _, longer, counts = np.unique(
-                states * (past.max() + 2) + earlier, return_inverse=True, return_counts=True
-            )
-            growing &= counts[longer] >= min_count
-            states = np.unique(np.where(growing, -1 - longer, states), return_inverse=True)[1]
-            if not (only or (growing.any() and _affordable(experience, alphabet, states.max()))):
-                break
-            if only in (None, (back + 1, with_actions)):
-                yield (back + 1, with_actions), model(states)
+    past = labels * (experience.action_count + 1) + actions if with_actions else labels
+    states, growing = labels, np.ones(len(labels), bool)
+    for order in range(1, MAX_ORDER + 1):
+        if order == only or (not only and (order > 1 or not with_actions)):
+            yield order, model(states)
+        earlier = np.where(experience.timestep >= order, np.roll(past, order) + 1, 0)
+        keys = states * (past.max() + 2) + earlier
+        _, longer, counts = np.unique(keys, return_inverse=True, return_counts=True)
+        growing &= counts[longer] >= min_count
+        states = np.unique(np.where(growing, -1 - longer, states), return_inverse=True)[1]
+        if not (only or (growing.any() and _affordable(experience, alphabet, states.max()))):
+            return
 
 
 class Splitter:
@@ -136,36 +130,37 @@ class Splitter:
     def split(self, counts: Array, switching: float, held_out: int) -> Array:
         """Split every state in two, which trade places with this probability, and run EM."""
         halves = np.array([[1 - switching, switching], [switching, 1 - switching]])
-        counts = np.kron(counts + 1e-4 * counts.mean(axis=(1, 2), keepdims=True), halves / 2)
+        counts = np.kron(counts + 1e-8 * counts.mean(axis=(1, 2), keepdims=True), halves / 2)
         counts *= self._rng.uniform(0.7, 1.3, counts.shape)
         return self._baum_welch(counts, self._stream[:-held_out], ITERATIONS)
 
-    def recalled(self, held_out: int) -> Array:
-        """Two clones, for the bit of the distant past that says most about the rewards.
+    def latched(self, held_out: int) -> Array:
+        """Two clones, for the bit of the distant past that explains most of the rewards.
 
-        EM from noise would spend the bit on nearer things. So it starts from the leading singular
-        vector of the rewards' residuals against traces of each observation.
+        EM would spend the bit on nearer things. The candidates are whether an episode began with
+        an observation, whether it has shown it, and which of two it showed last.
         """
         experience, stream = self._experience[:-held_out], self._stream[:-held_out]
         labels, steps = self._alphabet.indices(experience.observations), np.arange(len(stream))
-        seen = labels[:, None] == np.arange(self._start)
-        ages = steps[:, None] - np.maximum.accumulate(np.where(seen, steps[:, None], -1))
-        in_episode = ages <= experience.timestep[:, None]
-        parts = seen[steps - experience.timestep], in_episode, in_episode * TRACE_DECAY**ages
-        traces = np.hstack(parts).astype(np.float32)
-        by_label, groups = _summing(labels, self._start), self._groups[stream]
-        traces -= ((by_label @ traces) / np.maximum(seen.sum(axis=0), 1)[:, None])[labels]
-        whitening = np.linalg.inv(np.linalg.cholesky(ridged(moment(traces, traces) + 1e-9, 0.01))).T
+        firsts, groups = steps - experience.timestep, self._groups[stream]
+        cues = np.argsort(np.bincount(labels), kind="stable")[:MAX_CUES]
+        times = [np.maximum.accumulate(np.where(labels == cue, steps, firsts - 1)) for cue in cues]
+        candidates = chain(
+            (labels[firsts] == cue for cue in cues),
+            (one > two for one, two in combinations([*times, firsts - 1], 2)),
+        )
 
-        means = np.bincount(groups, experience.rewards) / np.maximum(np.bincount(groups), 1)
-        residuals = (experience.rewards - means[groups]) * (experience.timestep > 0)
-        weights = residuals / np.sqrt(np.bincount(groups))[groups]
-        cross = sparse.csr_matrix((weights[1:], (groups[1:], steps[:-1]))) @ traces[:-1] @ whitening
-        memory = traces @ whitening @ np.linalg.svd(cross, full_matrices=False)[2][0]
-        bits = 1 * (memory > 0)
+        def explained(bits: Array) -> float:
+            cells = 2 * groups + np.roll(bits, 1)
+            return float(
+                (np.bincount(cells, experience.rewards) ** 2 / (np.bincount(cells) + 2)).sum()
+            )
+
+        bits = max(candidates, key=explained)
         cells = (stream * 2 + np.roll(bits, 1)) * 2 + bits
-        counts = np.bincount(cells, minlength=4 * len(self._edges)).reshape(-1, 2, 2)
-        return self._baum_welch(counts + 1e-4 * counts.mean((1, 2), keepdims=True), stream, 15)
+        return (
+            np.bincount(cells, minlength=4 * len(self._edges)).reshape(-1, 2, 2).astype(np.float32)
+        )
 
     def completed(self, counts: Array) -> Array:
         """After a few passes over all the steps."""
@@ -266,7 +261,7 @@ def _normalized(
     def column_sums(table: sparse.csr_matrix) -> Array:
         return np.asarray(table.sum(axis=0)).ravel()
 
-    pooled = sum(counts)
+    pooled = sum(counts[1:], counts[0])
     arrivals = np.bincount(support.ravel(), np.asarray(pooled.sum(axis=1)).ravel(), size)
     arrivals[[start, end]] = 0, 1e-9 * ends.any()
     # A state that was never left stays put, under some symbol of its own.

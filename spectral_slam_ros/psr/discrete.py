@@ -33,7 +33,7 @@ LONG_CHUNK = 500  # likewise, where models of different memory are compared
 # For each round of state splitting, the probability that the two halves trade places at a step.
 # Halves that hardly do find what lasts for long, such as a cue. Others find what changes.
 SWITCHING = (1e-3, 0.2, 0.2, 1e-2)
-MAX_TRACES = 64  # observations, beyond which the distant past is not searched
+OVERFIT = 0.1  # longer suffixes are not tried once the score has fallen by this much
 MARGIN = 2e-4  # in log-likelihood a step, by which a larger model has to win
 
 
@@ -74,7 +74,6 @@ def fit(experience: Experience, settings: LearnSettings, progress: Progress) -> 
         rivals.append(_spectral(experience, alphabet, settings, score, progress))
     if not spectral_only:
         rivals += [rival(experience, alphabet, score, progress) for rival in (_suffixes, _split)]
-    progress(f"DEBUG {[(r[0], r[2]) for r in rivals]}")
     _, linear, method = max(rivals, key=itemgetter(0))
     return DiscreteModel.learned(linear, alphabet, method)
 
@@ -132,12 +131,14 @@ def _suffixes(
     experience: Experience, alphabet: Alphabet, score: Score, progress: Progress
 ) -> Candidate:
     progress("counting suffixes")
-    scores = {
-        order: score(linear, LONG_CHUNK) - MARGIN * order[0]
-        for order, linear in suffix_models(experience.split()[0], alphabet)
-    }
+    scores: dict[tuple[int, bool], float] = {}
+    for with_actions in (False, True):
+        for order, linear in suffix_models(experience.split()[0], alphabet, with_actions):
+            scores[order, with_actions] = found = score(linear, LONG_CHUNK) - MARGIN * order
+            if found < max(scores.values()) - OVERFIT:
+                break
     best = max(scores, key=scores.__getitem__)
-    _, linear = next(suffix_models(experience, alphabet, best))
+    _, linear = next(suffix_models(experience, alphabet, best[1], only=best[0]))
     return scores[best], linear, f"suffixes of up to {best[0]} steps"
 
 
@@ -151,14 +152,13 @@ def _split(
     counts = splitter.unsplit(held_out)
     best = score(splitter.model(counts), LONG_CHUNK) - 2 * MARGIN
     splits = [partial(splitter.split, switching=p, held_out=held_out) for p in SWITCHING]
-    if len(alphabet.labels) <= MAX_TRACES and experience.rewards.any():
-        splits.insert(0, lambda _: splitter.recalled(held_out))  # type: ignore[arg-type]
+    if experience.rewards.any():
+        splits.insert(0, lambda _: splitter.latched(held_out))  # type: ignore[arg-type]
     for split in splits:
         if splitter.can_split(counts):
             progress(f"trying {2 * counts.shape[1]} clones")
             more = split(counts)
             found = score(splitter.model(more), LONG_CHUNK) - 2 * MARGIN * more.shape[1]
-            progress(f"DEBUG {found} {best}")
             if found > best:
                 best, counts = found, more
     return best, splitter.model(splitter.completed(counts)), f"{counts.shape[1]} clones"

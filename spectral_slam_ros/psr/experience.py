@@ -159,7 +159,7 @@ class Experience:
 
 def is_reset(actions: Array) -> Array:
     """Which of some actions, choices (T,) or continuous (T, k), stand for no action."""
-    return actions == NO_ACTION if actions.ndim == 1 else np.isnan(actions).all(axis=1)
+    return np.asarray(actions == NO_ACTION if actions.ndim == 1 else np.isnan(actions).all(axis=1))
 
 
 def _require_numbers(name: str, array: Array, allow_nan: bool = False) -> None:

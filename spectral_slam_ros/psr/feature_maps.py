@@ -64,9 +64,11 @@ class Projection:
     axes: Array
 
     @staticmethod
-    def principal(rows: Array, limit: int, rng: np.random.Generator) -> "Projection":
+    def principal(
+        rows: Array, limit: int, rng: np.random.Generator, samples: int = SAMPLE
+    ) -> "Projection":
         """PCA, keeping up to `limit` components whose singular values are above the noise floor."""
-        subset = sample(rows, SAMPLE, rng).astype(np.float32)
+        subset = sample(rows, samples, rng).astype(np.float32)
         mean = subset.mean(axis=0)
         axes, values = leading_directions((subset - mean).T, 2 * limit)
         if not len(values):
@@ -112,11 +114,17 @@ class Codebook:
     variance: float | None = None  # of a fixed Gaussian that also multiplies the weights
 
     @staticmethod
-    def fit(rows: Array, count: int, nearest: int, rng: np.random.Generator) -> "Codebook":
-        """k-means on the distinct rows, so that a repeated row takes only one centre."""
+    def fit(
+        rows: Array, count: int, nearest: int, rng: np.random.Generator, spread: bool = False
+    ) -> "Codebook":
+        """k-means on the distinct rows, so that a repeated row takes only one centre.
+
+        The centres follow the rows' density or, with `spread`, also seek out rare and distant ones.
+        """
         subset = sample(rows, 40 * count, rng).astype(np.float32)
         subset = subset[np.unique(subset @ rng.random(subset.shape[1]), return_index=True)[1]]
-        centres = Codebook.refined(subset, subset[spread_out(subset, count, rng)]).centres
+        seeds = subset[spread_out(subset, count, rng)] if spread else sample(subset, count, rng)
+        centres = Codebook.refined(subset, seeds).centres
         return Codebook(centres, min(nearest, len(centres)))
 
     @staticmethod

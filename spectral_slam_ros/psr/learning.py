@@ -61,9 +61,9 @@ def _suited(experience: Experience, settings: LearnSettings, progress: Progress)
     for place, kind in enumerate(RIVALS):
         if kind == "narx" and settings.rank:  # it has none
             continue
+        progress(f"trying {kind}")
         with suppress(InputError):  # it needs more steps, or an action that only the rest has
-            model = _fit(kind, training, settings, lambda stage, k=kind: progress(f"{k}: {stage}"))
-            # The loss is noisy, so a later kind has to win clearly.
-            losses[kind] = validation_loss(model, held_out) + (place > 0) * 4 / len(held_out) ** 0.5
-    progress(f"DEBUG {losses}")
+            model = _fit(kind, training, settings, quiet)
+            margin = (place > 0) * 4 / len(held_out) ** 0.5  # the loss is noisy
+            losses[kind] = validation_loss(model, held_out, 3) + margin
     return min(losses, key=losses.__getitem__, default=RIVALS[0])

@@ -108,6 +108,11 @@ class LinearModel:
         return [total @ operators for operators in self.by_action]
 
     @cached_property
+    def mdp(self) -> sparse.csr_matrix:
+        """(A * d, d): for each action and state, the distribution of the next state."""
+        return sparse.vstack([sparse.csr_matrix(t.T) for t in self.transitions], "csr")
+
+    @cached_property
     def default_successors(self) -> Array:
         """(A, O, m): the successor of `prior_state` under each action and observation."""
         successors = (self.operators @ self.prior_state).reshape(self.actions, *self.support.shape)

@@ -180,8 +180,8 @@ class _Search:
             grams.append(rows.T @ rows)
             crosses.append(rows.T @ self._obs[fold])
         gram, cross, linear = (
-            sum(grams),
-            sum(crosses),
+            np.sum(grams, 0),
+            np.sum(crosses, 0),
             1 + self._controls.shape[1] + states.shape[1],
         )
 

@@ -51,7 +51,7 @@ class RobotSettings(Settings):
     )
     goal_image: str = setting(
         "",
-        "A picture of the goal. The learner rewards frames that match it, and the planner plans for it",
+        "A picture of the goal. Frames that match it are rewarded, and planned for",
     )
     goal_tolerance: float = setting(
         0.08,

@@ -6,29 +6,30 @@ from spectral_slam_ros.arrays import Array
 from spectral_slam_ros.psr.experience import Experience
 from spectral_slam_ros.psr.vector_model import VectorModel
 
-BANDS = (1, 10, 50, 200)  # the last horizon of each
+HORIZONS = (1, 10, 50, 200)  # the last of each band
+ROLLOUTS = (10**9, 1000, 100, 50)  # at most, in each band
 MAX_STEPS, CHUNK, BURN_IN = 3000, 150, 10
-ROLLOUTS = 150  # at a time; beyond the second band, fewer
 
 
 def rollout_errors(
-    model: VectorModel, states: Array, experience: Experience, steps: Array
+    model: VectorModel, states: Array, experience: Experience, steps: Array, bands: int = 4
 ) -> Array:
     """The mean squared error in each band of horizons, from the states before some steps.
 
     A band that the episodes are too short for has the error 1.
     """
-    sums, counts = np.zeros((2, len(BANDS)))
-    for horizon in range(BANDS[-1]):
-        band, actions = np.searchsorted(BANDS, horizon + 1), experience.actions[steps]
+    sums, counts = np.zeros((2, bands))
+    for band in np.searchsorted(HORIZONS, 1 + np.arange(HORIZONS[bands - 1])).tolist():
+        stride = len(steps) // (ROLLOUTS[band] + 1) + 1
+        states, steps = states[::stride], steps[::stride]
         obs = model.preprocessor.observations(experience.observations[steps])
-        sums[band] += ((model.expect_encoded(states, actions) - obs) ** 2).sum()
+        sums[band] += ((model.expect_encoded(states, experience.actions[steps]) - obs) ** 2).sum()
         counts[band] += obs.size
-        kept = np.flatnonzero(experience.remaining[steps] > 0)
-        kept = kept[:: len(kept) * max(band, 1) // (ROLLOUTS + 1) + 1]
-        if not len(kept):
+        kept = experience.remaining[steps] > 0
+        if not kept.any():
             break
-        states, steps = model.advance(states[kept], actions[kept]), steps[kept] + 1
+        states = model.advance(states[kept], experience.actions[steps[kept]])
+        steps = steps[kept] + 1
     return np.where(counts > 0, sums / np.maximum(counts, 1), 1)
 
 
@@ -37,10 +38,10 @@ def loss_of(errors: Array) -> float:
     return float(np.log(errors + 1e-14).mean())
 
 
-def validation_loss(model: VectorModel, held_out: Experience) -> float:
+def validation_loss(model: VectorModel, held_out: Experience, bands: int = 2) -> float:
     # A score on symbols is noisier, so it gets more steps.
     limit = 5 * MAX_STEPS if model.preprocessor.alphabet else MAX_STEPS
     held_out = held_out[-limit:].cut(CHUNK)
     burn_in = min(BURN_IN, int(np.median(held_out.timestep)))
     steps = np.flatnonzero(held_out.timestep >= burn_in)
-    return loss_of(rollout_errors(model, model.filter(held_out)[steps], held_out, steps))
+    return loss_of(rollout_errors(model, model.filter(held_out)[steps], held_out, steps, bands))

@@ -15,7 +15,6 @@ from spectral_slam_ros.arrays import Array, in_batches
 from spectral_slam_ros.linalg.regression import canonical, outer_rows, second_moments
 from spectral_slam_ros.psr.experience import Experience
 from spectral_slam_ros.psr.feature_maps import (
-    SAMPLE,
     Codebook,
     Fourier,
     Projection,
@@ -28,6 +27,7 @@ COMPONENTS, FEATURES, MAX_RANK = 24, 800, 50
 KERNEL_WIDTH = 0.8  # in median distances
 LOOKAHEAD = 3
 DECAY = 0.5  # a window weights the frame k back by DECAY^k
+MAX_PIXELS = 25_000_000  # in the sample for PCA, which has to show rare frames too
 MAX_PAIRS = 30_000
 RIDGE_PAIRS = 120  # the CCA's ridge is this over the number of pairs
 BRIGHTNESS_WEIGHT = 0.1  # of a frame's log brightness, against its pattern
@@ -55,10 +55,10 @@ class Embedding:
         small: Array, experience: Experience, length: int, rank: int, rng: np.random.Generator
     ) -> tuple["Embedding", Array]:
         """Also returns each step's point."""
-        subset = sample(small, SAMPLE, rng).astype(np.float32)
+        subset = sample(small, MAX_PIXELS // small[0].size, rng).astype(np.float32)
         black = 0.01 * float(np.sqrt((subset**2).mean())) + 1e-20
         patterns = _patterns(subset, black)
-        principal = Projection.principal(patterns, COMPONENTS, rng)
+        principal = Projection.principal(patterns, COMPONENTS, rng, len(patterns))
         scale = np.float32(median_distance(principal(patterns), rng))
         principal = Projection(principal.mean, principal.axes / scale)
         frames = in_batches(lambda batch: principal(_patterns(batch, black)), small)
@@ -78,7 +78,9 @@ class Embedding:
     def windows(self, frames: Array, memory: Array) -> Array:
         """From components, and the start of the last windows. Zeros there repeat the frame."""
         still = np.kron(DECAY ** np.arange(self.length - 1), frames)
-        return np.hstack([frames, DECAY * np.where(memory.any(axis=1)[:, None], memory, still)])
+        return np.hstack(
+            [frames, DECAY * np.where(memory.any(axis=1, keepdims=True), memory, still)]
+        )
 
     def __call__(self, windows: Array) -> Array:
         frames = windows[:, : self.principal.axes.shape[1]]
@@ -101,7 +103,7 @@ def _canonical_variates(
     rank: int,
     rng: np.random.Generator,
 ) -> Projection:
-    """Each is scaled by its correlation on held-out steps, with a later frame and the next reward."""
+    """Against a later frame and the next reward. Each is scaled by its held-out correlation."""
     typical = max(int(np.quantile(experience.remaining, 0.7)), 1)
     lookahead = min(LOOKAHEAD, typical)
     steps = sample(np.flatnonzero(experience.remaining >= lookahead), MAX_PAIRS, rng)
@@ -131,9 +133,11 @@ def distinct_frames(small: Array) -> Array:
     return np.unique([crc32(frame.tobytes()) for frame in small], return_index=True)[1]
 
 
-def finest_views(points: Array, rng: np.random.Generator) -> Codebook:
+def finest_views(points: Array, rng: np.random.Generator, spread: bool = False) -> Codebook:
     """As many as the steps can afford."""
-    return Codebook.fit(points, min(int(DENSITY * np.sqrt(len(points))), MAX_VIEWS // 2), 1, rng)
+    return Codebook.fit(
+        points, min(int(DENSITY * np.sqrt(len(points))), MAX_VIEWS // 2), 1, rng, spread
+    )
 
 
 def choose_views(
@@ -146,7 +150,7 @@ def choose_views(
     distinct = distinct_frames(small)
     if len(distinct) <= min(MAX_VIEWS, len(points) // 8):
         return Codebook(points[distinct], 1)
-    finest = finest_views(points, rng)
+    finest = finest_views(points, rng, spread=True)
     order, radii = _farthest_first(finest.centres)
     gaps = np.flatnonzero((radii[:-1] > MIN_GAP * radii[1:])[: len(radii) * 4 // 5])
     count = gaps[-1] + 2 if len(gaps) else 2

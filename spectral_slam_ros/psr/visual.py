@@ -5,6 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 from scipy import sparse
+from scipy.spatial.distance import cdist
 
 from spectral_slam_ros.arrays import Array, in_batches
 from spectral_slam_ros.errors import InputError
@@ -26,8 +27,9 @@ from spectral_slam_ros.psr.robot import GOAL_REWARD, Robot
 from spectral_slam_ros.psr.settings import LearnSettings
 from spectral_slam_ros.psr.views import Embedding, choose_views, distinct_frames, finest_views
 
+LIGHTS = 1.1 ** np.arange(-4, 5)  # by which a goal's picture may be brighter than the frames were
 STEPS_PER_TRANSITION = 8  # with fewer for each distinct transition, the counts are smoothed
-OVERLAP, WINDOW = 20, 3  # views that then share each step, and frames that a view stands for
+OVERLAP, WINDOW = 18, 3  # views that then share each step, and frames that a view stands for
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,7 @@ class VisualModel(Predictor):
     codebook: Codebook
     pictures: Array  # (V, H, W, C) each view's mean thumbnail
     radii: Array  # (V,) the RMS difference of a view's frames from its picture
+    reach: float  # the RMS difference from the nearest picture that hardly any frame exceeded
     psr: DiscreteModel  # whose observations are the views
     robot: Robot | None = None  # if it was learned on one
 
@@ -82,21 +85,18 @@ class VisualModel(Predictor):
         return f"a visual model of {sizes} ({self.psr.method})"
 
     def with_goal(self, picture: Array, tolerance: float) -> "VisualModel":
-        """The views that look like the picture earn GOAL_REWARD. Of the old rewards, costs stay."""
+        """The views that look like the picture earn up to GOAL_REWARD. Old costs stay."""
         goal = thumbnails(picture[None], self.pictures.shape[1:])
-        no_memory = np.zeros((1, self.embedding.memory_size))
-        still = self.embedding.windows(self.embedding.components(goal), no_memory)
-        own = self.codebook.weights(self.embedding(still))[0][0, 0]
-        pixels, pictures = goal.ravel().astype(float), self.pictures.reshape(len(self.radii), -1)
-        light = pictures[own] @ pixels / (pixels @ pixels + 1e-20)
-        distances = np.sqrt(((pictures - np.clip(light, 0.5, 2) * pixels) ** 2).mean(axis=1))
         limit = tolerance * full_scale(goal)
-        if distances[own] > limit + 2 * self.radii[own]:
+        # Of each view's picture from the goal's, in each of several lights.
+        squares = _mean_squares(LIGHTS[:, None] * goal.ravel(), self.pictures)
+        if np.sqrt(squares.min()) > self.reach + limit:
             raise InputError("the model has seen nothing like the goal's picture; explore there")
-        matches = distances**2 + self.radii**2 - self.radii[own] ** 2 <= limit**2
-        matches[own] = True
+        squares += self.radii**2
+        squares = squares[np.argmin(squares.min(axis=1) + (2 * limit * np.log(LIGHTS)) ** 2)]
+        likeness = np.maximum(1 - (squares - squares.min()) / (limit**2 + 1e-20), 0)
         alphabet = self.psr.alphabet
-        earned = np.minimum(alphabet.rewards, 0) + GOAL_REWARD * matches[alphabet.observations]
+        earned = np.minimum(alphabet.rewards, 0) + GOAL_REWARD * likeness[alphabet.observations]
         rewards = earned @ self.linear.emissions
         if alphabet.ends.any():  # the last state is that after the end
             rewards[:, -1] = 0
@@ -149,9 +149,16 @@ def _transitions_recur(views: Array, experience: Experience) -> bool:
     return STEPS_PER_TRANSITION * len(transitions) <= len(steps)
 
 
-def _pictures(small: Array, views: Array) -> tuple[Array, Array]:
-    """Each view's mean thumbnail, and the RMS difference of its frames from that."""
+def _pictures(small: Array, views: Array) -> tuple[Array, Array, float]:
+    """A model's `pictures`, `radii` and `reach`."""
     steps = np.arange(len(small))
     pictures = mean_pictures(small, sparse.csr_matrix((np.ones(len(steps)), (steps, views))))
     squares = in_batches(lambda t: ((small[t] - pictures[views[t]]) ** 2).mean((1, 2, 3)), steps)
-    return pictures, np.sqrt(np.bincount(views, squares) / np.bincount(views))
+    nearest = _mean_squares(small[:: len(small) // 2000 + 1], pictures).min(axis=1)
+    radii = np.sqrt(np.bincount(views, squares) / np.bincount(views))
+    return pictures, radii, float(np.sqrt(np.quantile(nearest, 0.99)))
+
+
+def _mean_squares(images: Array, pictures: Array) -> Array:
+    one, two = (rows.reshape(len(rows), -1) for rows in (images, pictures))
+    return cdist(one, two, "sqeuclidean") / one.shape[1]

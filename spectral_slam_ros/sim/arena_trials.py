@@ -7,22 +7,22 @@ import numpy as np
 from spectral_slam_ros.arrays import Array
 from spectral_slam_ros.planning.agent import AgentBatch
 from spectral_slam_ros.planning.planner import Policy
+from spectral_slam_ros.psr.experience import NO_ACTION
 from spectral_slam_ros.sim.arena import NORTH, Arena
 from spectral_slam_ros.sim.arena_settings import ArenaSettings
 
-STAND = 3
 # From the last actions, and the images and rewards that followed, to the next actions.
 Driver = Callable[[Arena, Array | None, Array, Array], Array]
 
 
 def by_policy(policy: Policy, escape: bool = True) -> Driver:
-    """An agent for each robot. Its first frame counts as following a step of standing still."""
+    """An agent for each robot."""
     agents: list[AgentBatch] = []
 
     def drive(_: Arena, actions: Array | None, images: Array, rewards: Array) -> Array:
         if actions is None:
             agents[:] = [AgentBatch(policy, len(images), escape)]
-            actions = np.full(len(images), STAND)
+            actions = np.full(len(images), NO_ACTION)
         agents[0].observe(actions, images, rewards)
         return agents[0].act()
 

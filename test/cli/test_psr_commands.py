@@ -12,7 +12,8 @@ def test_plan_a_pomdp_file(tmp_path, capsys):
     parsed(tmp_path)
     outputs = "-o", tmp_path / "policy", "--plot", tmp_path / "values.png"
     assert run("plan", tmp_path / "model.pomdp", *outputs) == 0
-    assert "standard error" in capsys.readouterr().out
+    printed = capsys.readouterr().out
+    assert "standard error" in printed and "upper bound: 19.37" in printed
     assert load_agent(tmp_path / "policy").value() == pytest.approx(19.3716, abs=0.01)
 
 

@@ -70,6 +70,31 @@ def test_experience_tables(tmp_path, text):
     assert experience.rewards.tolist() == [0, 1, 0]
 
 
+@pytest.mark.parametrize(
+    ("cells", "actions"),
+    [
+        (("-1", "1", "-1", "0"), [-1, 1, -1, 0]),
+        (("-1.0", "1.0", "-1.0", "0.0"), [-1, 1, -1, 0]),
+        (("", "0.5", "nan", "-1"), [[np.nan], [0.5], [np.nan], [-1]]),
+        (("-1", "-1", "1", "0"), [[-1], [-1], [1], [0]]),
+    ],
+)
+def test_resets_and_ends_in_a_table(tmp_path, cells, actions):
+    text = "x,action,terminal\n0.5,{},0\n1.5,{},TRUE\n2.5,{},false\n3.5,{},0\n".format(*cells)
+    (tmp_path / "run.csv").write_text(text)
+    experience = read_experience(tmp_path / "run.csv")
+    np.testing.assert_array_equal(experience.actions, actions)
+    assert experience.terminals.tolist() == [False, True, False, False]
+    assert experience.episode_starts.tolist() == [True, False, True, False]
+
+
+def test_a_total_is_no_step_and_an_odd_space_starts_no_episode(tmp_path):
+    text = "episode,time,x\nrun 1,1,0.5\nrun\u00a01,2,1.5\nrun 1\u200b,3,2.5\nTotal,6,4.5\n"
+    (tmp_path / "run.csv").write_text(text, encoding="utf-8")
+    experience = read_experience(tmp_path / "run.csv")
+    assert experience.episode_starts.tolist() == [True, False, False]
+
+
 def test_a_column_of_words(tmp_path):
     (tmp_path / "run.csv").write_text("weather\nsun\nrain\nsun\n")
     assert read_experience(tmp_path / "run.csv").observations.tolist() == ["sun", "rain", "sun"]
@@ -83,6 +108,8 @@ def test_a_column_of_words(tmp_path):
         ({"observations": [1.0, np.nan]}, "not finite at step 1"),
         ({"observations": [1, 2], "reward": [0, 1]}, "named rewards"),
         ({"observations": [1, 2], "actions": [0, -1]}, "floats"),
+        ({"observations": [1, 2], "actions": [0.5, np.nan]}, "step 1 has no action"),
+        ({"observations": [1, 2], "terminals": [0, 2]}, "terminals must be booleans"),
     ],
 )
 def test_bad_experience(tmp_path, arrays, cause):

@@ -64,3 +64,18 @@ def test_names_may_look_like_keywords(tmp_path):
 def test_a_bad_file_gets_its_line_and_cause(tmp_path, old, new, cause):
     with pytest.raises(InputError, match=cause):
         parsed(tmp_path, TIGER.replace(old, new))
+
+
+def test_a_detached_sign_and_a_colon_on_the_next_line(tmp_path):
+    loose = (
+        TIGER.replace("* -1\n", "* - 1\n").replace("states:", "states\n:").replace("O:", "O\n :")
+    )
+    expected = parsed(tmp_path).model().linear
+    found = parsed(tmp_path, loose).model().linear
+    np.testing.assert_array_equal(found.rewards, expected.rewards)
+    np.testing.assert_array_equal(found.operators, expected.operators)
+
+
+def test_too_many_states_are_refused_before_allocating(tmp_path):
+    with pytest.raises(InputError, match="1 x 11000 x 11000"):
+        parsed(tmp_path, "discount: 0.9\nstates: 11000\nactions: 1\nobservations: 1\nT: * identity")

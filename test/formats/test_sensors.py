@@ -56,9 +56,38 @@ def test_compressed(form):
         pixels(message)
 
 
+@pytest.mark.parametrize("big", [False, True])
+@pytest.mark.parametrize(("encoding", "kind"), [("16UC1", "u2"), ("mono16", "u2"), ("32FC1", "f4")])
+def test_depth_keeps_its_detail(encoding, kind, big):
+    depths = 1000 + np.arange(12).reshape(3, 4)
+    data = depths.astype((">" if big else "<") + kind).view(np.uint8)
+    np.testing.assert_array_equal(pixels(image(encoding, data, 4, 3, big))[..., 0], depths)
+
+
+def test_a_depth_with_no_reading_is_zero():
+    data = np.float32([[np.nan, np.inf], [-np.inf, 1.5]]).view(np.uint8)
+    assert pixels(image("32FC1", data, 2)).ravel().tolist() == [0, 0, 0, 1.5]
+
+
+@pytest.mark.parametrize("form", ["png", "16UC1; compressedDepth png", "32FC1; compressedDepth"])
+def test_compressed_depth(form):
+    file, message = io.BytesIO(), blank("sensor_msgs/msg/CompressedImage")
+    stored = np.uint16(1000 + np.arange(12).reshape(3, 4))
+    file.write(np.float32([0, 3000, -5]).tobytes() if "Depth" in form else b"")
+    file.write(png_of(stored))
+    message.format, message.data = form, np.frombuffer(file.getvalue(), np.uint8)
+    expected = 3000 / (stored + 5) if "32F" in form else stored
+    np.testing.assert_allclose(pixels(message)[..., 0], expected, 1e-6)
+
+
+def png_of(array):
+    Image.fromarray(array).save(file := io.BytesIO(), "PNG")
+    return file.getvalue()
+
+
 def test_bad_images():
-    with pytest.raises(InputError, match="32fc1"):
-        pixels(image("32FC1", np.zeros((2, 8)), 2))
+    with pytest.raises(InputError, match="64fc1"):
+        pixels(image("64FC1", np.zeros((2, 16)), 2))
     with pytest.raises(InputError, match="size"):
         pixels(image("rgb8", np.zeros((2, 5)), 2))
 
@@ -98,3 +127,7 @@ def test_a_recorded_bag_gives_the_steps_back(tmp_path):
     assert main(["plan", model, "-o", policy, "--plot", picture]) == 0
     np.testing.assert_array_equal(load_model(policy).robot.velocities, velocities)
     assert Image.open(picture).width > 1500
+
+    Image.fromarray(run.observations[200]).save(picture)
+    assert main(["plan", model, "-o", policy, "--goal-image", picture]) == 0
+    np.testing.assert_array_equal(load_model(policy).robot.goal, run.observations[200])

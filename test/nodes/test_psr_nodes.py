@@ -15,7 +15,7 @@ from std_msgs.msg import Bool, Float64, UInt8MultiArray
 from std_srvs.srv import SetBool
 from visualization_msgs.msg import MarkerArray
 
-from spectral_slam_ros import learn, load_model
+from spectral_slam_ros import Experience, LearnSettings, learn, load_model
 from spectral_slam_ros.formats.archive import model_bytes, model_from_bytes
 from spectral_slam_ros.formats.messages import set_stamp
 from spectral_slam_ros.nodes.common import LATCHED
@@ -77,20 +77,20 @@ def test_explore_learn_plan_and_drive(ros, tmp_path):
     predicted = ros.record("/psr_learner/predicted_image", Image)
     assert np.isfinite(drive(ros, 12)).mean() >= 0.5
     model = load_model(tmp_path / "model.npz")
-    assert model.recovery_actions.turns.tolist() in ([4], [5], [4, 5])
-    assert (model.recovery_actions.forward_action, model.robot.step_period) == (0, 0.5)
-    assert len(space[-1].markers[-1].points) == len(model.start())
+    assert model.robot.step_period == 0.5
+    assert len(space[-1].markers[-1].points) == len(model.pictures)
     assert predicted[-1].width == 16
 
 
 def test_it_moves_only_when_allowed_and_within_limits(ros):
-    planner = ros.start("planner", max_speed=0.1, max_turn_rate=0.3, stamped=True)
+    planner = ros.start("planner", max_speed=0.1, max_turn_rate=0.3)
     base = Base(ros, TwistStamped)
     assert not base.frames(3)
     ros.call("/planner/enable", SetBool, data=True)
     assert not base.frames(3)
     ros.call("/planner/explore", SetBool, data=True)
     assert abs(np.array(base.frames(30))).max(axis=0).tolist() == [0.1, 0.3]
+    ros.wait(lambda: base.frames(1) and "steps so far" in status(ros, "planner: driver")["message"])
 
     wall = LaserScan(
         angle_min=-0.1, angle_increment=0.1, range_min=0.05, ranges=[float("nan"), 0.2, 5.0]
@@ -121,6 +121,7 @@ def test_it_obeys_the_model_keeps_the_last_good_one_and_stops_at_the_goal(ros, m
     base.frames(1, period=1.0)
     speeds = base.frames(16, period=0.25)
     assert len(speeds) == 4 and speeds[0][0] == 0.1
+    assert (0, 0) not in base.frames(2, period=1.0, reward=Float64(data=5.0))
     base.outlets["image"].publish(Image(encoding="rgb8", height=9, width=9))
     assert base.frames(5, period=1.0, reward=Float64(data=1000.0)) == [(0, 0)]
     ros.wait(lambda: "at the goal" in status(ros, "planner: driver")["message"])
@@ -132,6 +133,50 @@ def test_it_obeys_the_model_keeps_the_last_good_one_and_stops_at_the_goal(ros, m
     ros.call("/planner/enable", SetBool, data=False)
     ros.pause(0.2)
     assert base.speeds() == [(0, 0)] and not base.frames(3, period=1.0)
+
+
+def test_a_new_goal_is_planned_for_without_learning(ros, model_file):
+    ros.start("planner", sensor_timeout=60)
+    base = Base(ros)
+    assert not ros.call("/planner/capture_goal").success
+    base.offer(model_file)
+    ros.wait(lambda: "value" in status(ros, "planner: model"))
+    old, red = status(ros, "planner: model")["value"], np.tile(np.uint8([255, 0, 0]), (16, 16, 1))
+    start, base.frame = base.frame, red
+    base.frames(1)
+    assert ros.call("/planner/capture_goal").success
+    ros.wait(lambda: status(ros, "planner: model").get("value", old) != old)
+    ros.call("/planner/enable", SetBool, data=True)
+    base.frame = start
+    speeds = base.frames(2, period=1.0, reward=Float64(data=1000.0))  # the old goal's
+    assert len(speeds) == 2 and speeds[0][1] < 0  # it turns right, to the east
+    base.frame = red
+    assert base.frames(2, period=1.0) == [(0, 0)]
+    ros.wait(lambda: "at the goal" in status(ros, "planner: driver")["message"])
+
+
+def test_it_drives_by_a_vector_sensor(ros):
+    """A rate that each action steps up or down, and that is best kept at zero."""
+    actions = np.random.default_rng(0).integers(2, size=2000)
+    rates = np.cumsum(actions.reshape(-1, 20) - 0.5, axis=1).ravel()
+    steps = Experience.of(rates, actions, -abs(rates), np.arange(2000) % 20 == 0)
+    fields = {"sensor_type": "sensor_msgs/msg/Imu", "sensor_fields": ["angular_velocity.z"]}
+    ros.start(
+        "planner", enabled=True, sensor_timeout=60, velocities=[0.0, -0.5, 0.0, 0.5], **fields
+    )
+    imu, commands = ros.node.create_publisher(Imu, "image", 1), ros.record("cmd_vel", Twist)
+    models = ros.node.create_publisher(UInt8MultiArray, "psr_model", LATCHED)
+    file = model_bytes(learn(steps, LearnSettings("kalman")))
+    models.publish(UInt8MultiArray(data=array("B", file)))
+    ros.wait(lambda: "value" in status(ros, "planner: model"))
+    reading = Imu()
+    reading.angular_velocity.z = 2.0
+    for step in range(1, 9):
+        set_stamp(reading.header.stamp, step / 2)
+        imu.publish(reading)
+        ros.wait(lambda step=step: len(commands) == step)
+        reading.angular_velocity.z += commands[-1].angular.z
+    assert abs(reading.angular_velocity.z) <= 0.5
 
 
 def test_a_captured_goal_and_learning_unasked(ros, tmp_path, model_file):

@@ -42,6 +42,7 @@ def test_point_based_planners_reach_the_exact_value(seed):
     for policy in others:
         assert policy.ending == exact.ending == "converged"
         assert policy.value() == pytest.approx(exact.value(), abs=1e-3)
+        assert policy.upper >= exact.value() - 1e-6
 
 
 @pytest.mark.parametrize(
@@ -52,25 +53,30 @@ def test_point_based_planners_reach_the_exact_value(seed):
         ("paint", 3.2941),
         ("cheese", 3.4858),
         ("4x3", 1.8904),
+        ("heavenhell", 8.641),
     ],
 )
 def test_classic_files_against_sarsop_and_the_hidden_state(data, name, optimum):
     pomdp = read_pomdp(data / f"pomdp/{name}.pomdp")
     policy = plan(pomdp.model(), PlanSettings(time_limit=PATIENT))
     assert policy.value() == pytest.approx(optimum, abs=0.01)
-    for mean, error in (policy.simulate(), true_return(pomdp, policy)):
-        assert mean == pytest.approx(policy.value(), abs=4 * error)
+    assert policy.ending == "converged"
+    assert optimum - 0.001 <= policy.upper <= optimum + 0.02
+    for mean, error in (policy.simulate(), true_return(pomdp, policy, 500)):
+        assert mean == pytest.approx(policy.value(), abs=4 * error + policy.gap + 1e-3)
 
 
 @pytest.mark.parametrize(
-    ("name", "upper"), [("hallway2", 0.861), ("tag", -1.889), ("aloha_10", 544.87)]
+    ("name", "lower", "upper"),
+    [("hallway2", 0.346, 0.861), ("tag", -6.215, -1.889), ("aloha_10", 535.07, 544.87)],
 )
-def test_an_early_value_is_a_lower_bound(data, name, upper):
+def test_an_early_value_is_a_lower_bound(data, name, lower, upper):
     pomdp = read_pomdp(data / f"pomdp/{name}.pomdp")
     policy = plan(pomdp.model(), PlanSettings(time_limit=0.3))
     mean, error = true_return(pomdp, policy, 100)
     assert policy.ending == "time limit"
     assert policy.value() < min(upper, mean + 4 * error)
+    assert policy.upper > max(lower, mean - 4 * error)
 
 
 def test_planning_is_seeded(tmp_path):

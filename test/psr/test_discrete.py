@@ -6,6 +6,7 @@ from helpers import parsed, random_pomdp, sampled
 from scipy import sparse
 
 from spectral_slam_ros import (
+    Agent,
     Experience,
     InputError,
     LearnSettings,
@@ -94,6 +95,53 @@ def test_closing_the_loop_in_tiger(tmp_path, polish):
 def test_rewards_tell_the_exits_of_4x3_apart(data):
     pomdp = read_pomdp(data / "pomdp/4x3.pomdp")
     assert true_return(pomdp, plan(learn(random_experience(pomdp, 2000, 100))))[0] > 0.95 * 1.89
+
+
+def test_a_cue_is_remembered_to_the_end_of_a_random_walk():
+    """A T-maze: reset shows which of the actions 2 and 3 pays, at the far end of a corridor."""
+    rng, rows = np.random.default_rng(0), []
+    while len(rows) < 12_000:
+        arm, place, ended = rng.integers(2), 0, False
+        rows.append((arm, -1, 0.0, False))
+        while not ended:
+            action = rng.integers(4)
+            ended = action >= 2 and place == 5
+            place = np.clip(place + (action == 0) - (action == 1), 0, 5)
+            rows.append((2 + (place == 5), action, ended * (1 if action == 2 + arm else -1), ended))
+    seen, actions, rewards, terminals = map(np.array, zip(*rows, strict=True))
+    agent = Agent(plan(learn(Experience.of(seen, actions, rewards, terminals=terminals))))
+    for arm in (0, 1):
+        agent.reset(arm)
+        place = 0
+        for _ in range(20):
+            if (action := agent.act()) >= 2 and place == 5:
+                break
+            place = np.clip(place + (action == 0) - (action == 1), 0, 5)
+            agent.observe(action, 2 + (place == 5))
+        assert (place, action) == (5, 2 + arm)
+
+
+def test_more_states_than_the_highest_rank():
+    """The action that pays is the card three back, so there are 64 states."""
+    cards, actions = np.random.default_rng(0).integers(4, size=(2, 8000))
+    agent = Agent(plan(learn(Experience.of(cards, actions, 1.0 * (actions == np.roll(cards, 3))))))
+    for step, card in enumerate(cards[:40]):
+        action = agent.act()
+        assert step < 6 or action == cards[step - 3]
+        agent.observe(action, card, 1.0 * (action == cards[step - 3]))
+
+
+@pytest.mark.parametrize("polish", [False, True])
+def test_nothing_is_earned_after_the_end(polish):
+    """Action 1 pays 5 and ends the episode; action 0 pays 1, and can be repeated for ever."""
+    actions = np.random.default_rng(0).integers(2, size=3000)
+    steps = np.zeros(3000, int), actions, 1.0 + 4 * actions
+    ending, endless = (
+        Agent(plan(learn(Experience.of(*steps, terminals=ends), LearnSettings(polish=polish))))
+        for ends in (actions == 1, None)
+    )
+    assert (ending.act(), ending.value()) == (0, pytest.approx(20, rel=0.05))
+    assert (endless.act(), endless.value()) == (1, pytest.approx(100, rel=0.05))
 
 
 def test_words_and_unseen_symbols():

@@ -4,13 +4,21 @@ import numpy as np
 import pytest
 from helpers import random_pomdp, sampled
 
-from spectral_slam_ros import Experience, InputError, LearnSettings, OnlineLearner, learn, plan
+from spectral_slam_ros import (
+    Experience,
+    InputError,
+    LearnSettings,
+    OnlineLearner,
+    learn,
+    plan,
+    read_experience,
+)
 from spectral_slam_ros.formats.archive import model_bytes, model_from_bytes
 from spectral_slam_ros.linalg.stability import spectral_radius
 from spectral_slam_ros.psr.bayes_fitting import SufficientStatistics
 from spectral_slam_ros.sim.systems import driven_pendulum, dynamic_texture, linear_system
 
-KINDS = ("kalman", "feature", "kernel", "online")
+KINDS = ("kalman", "feature", "kernel", "online", "narx")
 
 
 @pytest.fixture(scope="module")
@@ -53,7 +61,7 @@ def test_kalman_is_stable_on_scarce_data():
     assert radii[:, 0].max() > 1 > radii[:, 1].max()
 
 
-@pytest.mark.parametrize("kind", KINDS[1:])
+@pytest.mark.parametrize("kind", KINDS[1:4])
 def test_nonlinear_models_halve_the_linear_error(models, kind):
     fresh = driven_pendulum(1500, 1)
     own, linear = (error(models[k].predict(fresh, 10), fresh) for k in (kind, "kalman"))
@@ -77,12 +85,51 @@ def test_predictions_use_only_what_the_horizon_allows(models, kind):
 
 
 def test_misuse_is_named(models):
-    with pytest.raises(InputError, match="a kernel model only predicts"):
+    with pytest.raises(InputError, match="a finite set of actions"):
         plan(models["kernel"])
     with pytest.raises(InputError, match="shape"):
         models["feature"].predict(Experience.of(np.ones((5, 3)), np.ones(5)))
-    with pytest.raises(InputError, match="--model online"):
-        learn(driven_pendulum(6001, 0), LearnSettings("kernel"))
+
+
+def clean_car(steps, seed):
+    """A car in a valley, seen without noise, under held pushes. Reset puts it anywhere."""
+    rng, rows = np.random.default_rng(seed), []
+    for step, push in enumerate(rng.integers(3, size=steps).repeat(5)[:steps].tolist()):
+        if step % 100 == 0:
+            place, speed, push = rng.uniform(-1, 0), 0.0, -1
+        else:
+            speed += 0.001 * (push - 1) - 0.0025 * np.cos(3 * place)
+            place += speed
+        rows.append((place, push, step % 100 == 0))
+    places, pushes, starts = map(np.array, zip(*rows, strict=True))
+    return Experience.of(places, pushes, None, starts)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_clean_signals_are_tracked_from_the_first_steps(kind):
+    fresh = clean_car(1000, 1)
+    errors = learn(clean_car(2000, 0), LearnSettings(kind)).predict(fresh) - fresh.observations
+    last = np.diff(fresh.observations, prepend=0)
+    for steps in (fresh.timestep >= 12, (fresh.timestep >= 2) & (fresh.timestep < 12)):
+        assert errors[steps].std() < 0.1 * last[steps].std()
+
+
+def test_kalman_learns_a_plant_that_really_is_unstable():
+    rng = np.random.default_rng(0)
+    pushes, levels = rng.normal(size=(60, 30)), np.zeros((60, 31))
+    for step in range(30):
+        levels[:, step + 1] = 1.1 * levels[:, step] + pushes[:, step] + rng.normal(0, 0.1, 60)
+    runs = Experience.of(levels[:, 1:].ravel(), pushes.ravel(), None, np.arange(1800) % 30 == 0)
+    model = learn(runs, LearnSettings("kalman"))
+    assert spectral_radius(model.dynamics) == pytest.approx(1.1, abs=0.01)
+
+
+@pytest.mark.parametrize(("plant", "volts"), [("silverbox", 0.0004), ("tanks", 0.65)])
+def test_the_default_simulates_measured_plants(data, plant, volts):
+    training, test = (read_experience(data / f"sysid/{plant}_{p}.csv") for p in ("train", "test"))
+    model = learn(training[:8000])
+    simulated = model.simulate(test.actions[50:], model.filter(test[:51])[50])
+    assert np.sqrt(((simulated - test.observations[50:]) ** 2).mean()) < volts
 
 
 def test_the_score_tells_two_systems_apart(models):

@@ -14,8 +14,9 @@ from spectral_slam_ros import (
     plan,
 )
 from spectral_slam_ros.formats.archive import model_bytes, model_from_bytes
+from spectral_slam_ros.planning.agent import AgentBatch
 from spectral_slam_ros.psr.camera import thumbnails
-from spectral_slam_ros.sim.arena import Arena, explored, random_episodes
+from spectral_slam_ros.sim.arena import EAST, Arena, explored, random_episodes
 from spectral_slam_ros.sim.arena_trials import by_policy, steps_to_goal
 from spectral_slam_ros.sim.pomdp import noisy_pictures, random_experience, true_return
 
@@ -31,10 +32,32 @@ def test_it_drives_to_the_goal(policy):
     steps = steps_to_goal(by_policy(policy), seed=1)
     assert np.isfinite(steps).mean() >= 0.98
     assert steps[np.isfinite(steps)].mean() < 23
-    assert (
-        policy.model.recovery_actions.turns.tolist(),
-        policy.model.recovery_actions.forward_action,
-    ) == ([4, 5], 0)
+
+
+def test_costs_of_steps_change_nothing():
+    class Toll(Arena):
+        def move(self, distance, turn):
+            images, rewards, bumped = super().move(distance, turn)
+            return images, rewards - np.where(distance != 0, 1.0, 0.5), bumped
+
+    policy = plan(learn(random_episodes(episodes=4000, world=Toll)), PATIENT)
+    assert np.isfinite(steps_to_goal(by_policy(policy), None, 100, world=Toll)).mean() >= 0.95
+
+
+def test_less_light_changes_little(policy):
+    frames = Arena(robots=200).images()
+    agents = AgentBatch(policy, 200), AgentBatch(policy, 200)
+    for agent, light in zip(agents, (1, 0.8), strict=True):
+        agent.observe(np.full(200, -1), (light * frames).astype(np.uint8), np.zeros(200))
+    assert (agents[0].act() == agents[1].act()).mean() > 0.85
+
+
+def test_a_new_goal_needs_only_its_picture(policy):
+    red = np.tile(np.uint8([255, 0, 0]), (48, 64, 1))
+    replanned = plan(policy.model, PATIENT, goal=red)
+    assert np.isfinite(steps_to_goal(by_policy(replanned), None, 100, wall=EAST)).mean() >= 0.97
+    with pytest.raises(InputError, match="nothing like"):
+        plan(policy.model, goal=np.tile(np.uint8([[[0, 255, 255]], [[255, 0, 0]]]), (8, 16, 1)))
 
 
 def test_from_one_short_run():
@@ -69,12 +92,30 @@ def test_grey_images():
     assert learn(grey).predict(grey).shape == grey.observations.shape
 
 
-def test_memory_from_noisy_pictures(tmp_path):
-    pomdp, show = parsed(tmp_path), noisy_pictures(2, 0)
-    experience = random_experience(pomdp, 500, 100)
-    learned = plan(learn(replace(experience, observations=show(experience.observations))), PATIENT)
+def spots(observations, rng=np.random.default_rng(0)):  # noqa: B008
+    """A bright square anywhere on the left, or anywhere on the right."""
+    x, y = rng.integers((6, 14), size=(len(observations), 2)).T[..., None, None]
+    rows, columns = np.indices((16, 16))
+    lit = (abs(columns - x - 1 - 8 * observations[:, None, None]) <= 1) & (abs(rows - y - 1) <= 1)
+    return np.clip(40 + 180 * lit + rng.normal(0, 10, lit.shape), 0, 255).astype(np.uint8)
+
+
+@pytest.mark.parametrize("show", [noisy_pictures(2, 0), spots], ids=["noise", "spots"])
+def test_it_listens_to_the_tiger_in_pictures(tmp_path, show):
+    pomdp = parsed(tmp_path)
+    experience = random_experience(pomdp, 300, 100)
+    learned = plan(learn(replace(experience, observations=show(experience.observations))))
     optimum = true_return(pomdp, plan(pomdp.model()), 200)[0]
     assert true_return(pomdp, learned, 200, show=show)[0] > 0.9 * optimum
+
+
+def test_depth_alone_tells_frames_apart():
+    """A flat wall, at one of two distances that action 1 swaps."""
+    actions = np.random.default_rng(0).integers(2, size=400)
+    far = np.cumsum(actions) % 2
+    frames = np.uint16(900 + 30 * far)[:, None, None] * np.ones((8, 8), np.uint16)
+    experience = Experience.of(frames, actions)
+    assert abs(learn(experience).predict(experience) - frames)[5:].max() < 1
 
 
 def test_the_thesis_recipe_learns_and_stays_bounded():
