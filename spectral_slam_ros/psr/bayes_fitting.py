@@ -111,7 +111,7 @@ def regress_operators(
         innovation_covariance,
         shrinkage=0.0,
         max_norm=MAX_NORM * size**0.5,
-        linear_size=linear,
+        linear_size=None if preprocessor.alphabet else linear,  # symbols are bounded
     )
 
 

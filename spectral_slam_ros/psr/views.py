@@ -63,7 +63,7 @@ class Embedding:
         principal = Projection(principal.mean, principal.axes / scale)
         frames = in_batches(lambda batch: principal(_patterns(batch, black)), small)
         pasts = decayed_history(frames, experience, length, DECAY)
-        fourier = Fourier.fit(pasts, FEATURES, rng, KERNEL_WIDTH)
+        fourier = _features(pasts, rng)
         variates = _canonical_variates(pasts, frames, fourier, experience, rank, rng)
         embedding = Embedding(black, principal, length, fourier, variates)
         return embedding, in_batches(embedding, pasts)
@@ -95,6 +95,13 @@ def _patterns(small: Array, black: float) -> Array:
     return np.hstack([pixels / brightness, weight * np.log(brightness)])
 
 
+def _features(rows: Array, rng: np.random.Generator) -> Fourier:
+    """If most frames are alike, the median distance is their noise. The kernel is then widened."""
+    far = np.quantile(np.linalg.norm(rows - rows.mean(axis=0), axis=1), 0.998)
+    widening = max(float(far) / (2 * median_distance(rows, rng)), 1)
+    return Fourier.fit(rows, FEATURES, rng, KERNEL_WIDTH * widening)
+
+
 def _canonical_variates(
     pasts: Array,
     frames: Array,
@@ -113,7 +120,7 @@ def _canonical_variates(
     rewards = experience.rewards[steps + 1, None]
     rewards = outer_rows(taken, rewards - rewards.mean()) / (rewards.std() + 1e-20)
     past = fourier(pasts[steps])
-    future = Fourier.fit(frames, FEATURES, rng, KERNEL_WIDTH)(frames[steps + lookahead])
+    future = _features(frames, rng)(frames[steps + lookahead])
     future = np.hstack([future, 0.1 * (rewards - rewards.mean(axis=0))], dtype=np.float32)
     mean, split = past.mean(axis=0), max(len(steps) * 4 // 5, 1)
     past -= mean
