@@ -7,7 +7,17 @@ from pathlib import Path
 
 import numpy as np
 
-from spectral_slam_ros import World, learn, plan, save_map, save_model, save_policy, simulate, solve
+from spectral_slam_ros import (
+    LearnSettings,
+    World,
+    learn,
+    plan,
+    save_map,
+    save_model,
+    save_policy,
+    simulate,
+    solve,
+)
 from spectral_slam_ros.arrays import Array
 from spectral_slam_ros.formats.bag_writer import write_bag
 from spectral_slam_ros.sim.arena import explored
@@ -40,7 +50,7 @@ def write_inputs(folder: Path, size: int, seed: int) -> None:
     np.savez(folder / "symbols.npz", observations=reduced_rank_hmm(steps, seed).observations)
     arrays = {name: getattr(drive, name) for name in ("observations", "actions", "rewards")}
     np.savez(folder / "camera.npz", **arrays)
-    save_model(folder / "feature.npz", learn(swing))
+    save_model(folder / "feature.npz", learn(swing, LearnSettings("feature")))
     save_policy(folder / "policy.npz", plan(learn(drive)))
     write_pomdp(folder / "maze.pomdp", *maze(round(5 * size**0.5), seed))
 

@@ -21,7 +21,7 @@ DECAY = 0.8  # a history weights the step k back by DECAY^k
 def estimate_values(experience: Experience, settings: ValueSettings | None = None) -> Array:
     """Row t is the expected discounted sum of the rewards after step t, given the data up to t.
 
-    The end of an episode is a truncation and not a terminal state, so values bootstrap across it.
+    Nothing follows a terminal step. Where an episode was merely cut, values bootstrap across it.
     """
     settings = settings or ValueSettings()
     rng, rewards = np.random.default_rng(0), experience.rewards
@@ -34,15 +34,18 @@ def estimate_values(experience: Experience, settings: ValueSettings | None = Non
     future = _features(3.0, futures, Fourier.fit(futures, 100, rng))
 
     def moments_at(at: Array) -> td.Moments:
-        before, after = (history(at), history(at + 1)), (future(at), future(at + 1))
+        going_on = ~experience.terminals[at + 1, None]
+        before, after = ((side(at), going_on * side(at + 1)) for side in (history, future))
         return td.Moments.of(*before, rewards[at + 1], *after, settings.discount)
 
-    complete = steps[experience.remaining[steps] > test_length]
+    will_end = experience.terminals[steps + experience.remaining[steps]]
+    complete = steps[will_end | (experience.remaining[steps] > test_length)]
     steps = complete if len(complete) >= MIN_STEPS else steps
     parts = [steps[part] for part in batches(len(steps))]
     moments = td.Moments.mean([moments_at(at) for at in parts], [len(at) for at in parts])
     weights = _weights(moments, settings, ridge=1 / len(steps))
-    return in_batches(lambda at: history(at) @ weights, np.arange(len(experience)))
+    values = in_batches(lambda at: history(at) @ weights, np.arange(len(experience)))
+    return np.where(experience.terminals, 0, values)
 
 
 def _windows(experience: Experience, history_length: int, test_length: int) -> tuple[Array, Array]:

@@ -20,7 +20,8 @@ from spectral_slam_ros.psr.model import Predictor
 
 MAX_STEPS, CHUNK = 50_000, 500
 MAX_ANCHORS, STEPS_PER_ANCHOR = 3000, 5
-HORIZON = 2  # the steps whose predictions say how near two states are
+HORIZONS = (2, 4, 8, 16)  # of the predictions that say how near two states are
+ENOUGH = 0.85
 NEIGHBOURS = 8  # steps that lend an anchor their innovations, for each action
 OVERLAP = 6  # anchors that share a state
 TRUST = 0.5  # how much the model may change an offset between two states in one step
@@ -56,10 +57,8 @@ class Anchors:
         coordinates = _predictive_coordinates(states[steps], obs, experience, steps)
         points, rng = coordinates(states[steps]), np.random.default_rng(seed)
         chosen = spread_out(points, min(MAX_ANCHORS, len(steps) // STEPS_PER_ANCHOR + 1), rng)
-        codebook, count = (
-            Codebook(points[chosen].astype(np.float32), min(OVERLAP, len(chosen))),
-            len(chosen),
-        )
+        count = len(chosen)
+        codebook = Codebook(points[chosen].astype(np.float32), min(OVERLAP, count))
 
         def predicted(rows: Array, action: int) -> Array:
             return coordinates(model.advance(states[steps[rows]], np.full(len(rows), action)))
@@ -80,13 +79,9 @@ class Anchors:
             change *= np.minimum(TRUST * sizes[0] / sizes[1], 1)
             successors = coordinates(after[own])[lenders] + offsets + change
             lenders = steps[own[lenders]]
-            going_on = shares * ~experience.terminals[lenders]
-            anchors = np.arange(count).repeat(lenders.shape[1])
-            mixing = sparse.csr_matrix((going_on.ravel(), (anchors, np.arange(len(anchors)))))
-            moves = mixing @ codebook(successors.reshape(len(anchors), -1)).astype(float)
-            ending = np.maximum(1 - going_on.sum(axis=1), 0)[None]
-            table = sparse.bmat([[moves.T, None], [ending, np.ones((1, 1))]], "csr")
-            operators.append(table @ sparse.diags(1 / np.asarray(table.sum(axis=0)).ravel()))
+            operators.append(
+                _transitions(successors, shares * ~experience.terminals[lenders], codebook)
+            )
             earned = (shares * experience.rewards[lenders]).sum(axis=1)
             rewards.append(np.append(earned, np.clip(0, *span)))
 
@@ -107,31 +102,49 @@ class Anchors:
         return Anchors(coordinates, codebook, linear)
 
 
+def _transitions(successors: Array, shares: Array, codebook: Codebook) -> sparse.spmatrix:
+    """From each anchor's successors (K, k, rank) and their shares. The rest goes to the end."""
+    anchors = np.arange(len(shares)).repeat(shares.shape[1])
+    mixing = sparse.csr_matrix((shares.ravel(), (anchors, np.arange(len(anchors)))))
+    moves = mixing @ codebook(successors.reshape(len(anchors), -1)).astype(float)
+    ending = np.maximum(1 - shares.sum(axis=1), 0)[None]
+    table = sparse.bmat([[moves.T, None], [ending, np.ones((1, 1))]], "csr")
+    return table @ sparse.diags(1 / np.asarray(table.sum(axis=0)).ravel())
+
+
 def _predictive_coordinates(
     states: Array, obs: Array, experience: Experience, steps: Array
 ) -> Projection:
     """The states' canonical variates against the next observations and rewards, given the actions.
 
-    So a velocity counts as much as a position, and what predicts poorly counts little.
+    So a velocity counts as much as a position, and what predicts poorly counts little. Under
+    noise a velocity shows only over many steps, so the horizon is the shortest that finds most of
+    what any does.
     """
-    taken = experience.actions[:, None] == np.arange(experience.action_count)
+    taken = 1.0 * (experience.actions[:, None] == np.arange(experience.action_count))
     rewards = taken * (experience.rewards - experience.rewards.mean())[:, None]
-    future = window(obs, experience, range(HORIZON))
-    future = np.hstack([future, rewards / (experience.rewards.std() + 1e-20)])[steps]
-    complete = experience.remaining[steps] >= min(HORIZON - 1, experience.remaining[steps].max())
-    controls = window(1.0 * taken, experience, range(HORIZON))[steps][complete]
-    sides = [
-        side - controls @ regress(controls, side, 1e-9)
-        for side in (states[complete], future[complete])
-    ]
-    past, future, cross = second_moments(*sides)
-    past, future = (second + 1e-12 * np.eye(len(second)) for second in (past, future))
-    axes, _, correlations = canonical(past, future, cross, RIDGE, min(cross.shape))
-    return Projection(states.mean(axis=0), axes * correlations**SHARPNESS)
+    rewards /= experience.rewards.std() + 1e-20
+
+    def variates(horizon: int) -> tuple[Array, Array]:
+        complete = experience.remaining[steps] >= horizon - 1
+        future = np.hstack([window(obs, experience, range(horizon)), rewards])[steps[complete]]
+        controls = window(taken, experience, range(horizon))[steps[complete]]
+        sides = (v - controls @ regress(controls, v, 1e-9) for v in (states[complete], future))
+        left, right, cross = second_moments(*sides)
+        left, right = (second + 1e-12 * np.eye(len(second)) for second in (left, right))
+        axes, _, correlations = canonical(left, right, cross, RIDGE, min(cross.shape))
+        return axes, correlations**SHARPNESS
+
+    longest = np.quantile(experience.remaining[steps], 0.7) + 1
+    found = [variates(horizon) for horizon in [n for n in HORIZONS if n <= longest] or [1]]
+    most = max(scales.sum() for _, scales in found)
+    axes, scales = next(pair for pair in found if pair[1].sum() >= ENOUGH * most)
+    kept = scales >= 0.01 * scales.max()
+    return Projection(states.mean(axis=0), (axes * scales / scales.max())[:, kept])
 
 
 def _neighbours(points: Array, queries: Array) -> tuple[Array, Array]:
     """The nearest points to each query, and their shares, which fall with the distance."""
-    distances, index = cKDTree(points).query(queries, range(1, min(NEIGHBOURS, len(points)) + 1))
+    distances, index = cKDTree(points).query(queries, 1 + np.arange(min(NEIGHBOURS, len(points))))
     shares = np.exp(-2 * (distances / (distances[:, -1:] + 1e-6)) ** 2)
     return index, shares / shares.sum(axis=1, keepdims=True)

@@ -62,9 +62,7 @@ def fit(experience: Experience, settings: LearnSettings, progress: Progress) -> 
         model, steps = DiscreteModel.learned(linear, alphabet, ""), held_out.cut(chunk)
         states = model.filter(steps)
         # A rare reward hardly counts in the likelihood, so its squared error counts too.
-        expected = np.clip(
-            (states * linear.rewards[steps.actions]).sum(axis=1), *linear.reward_range
-        )
+        expected = (states * linear.rewards[steps.actions]).sum(axis=1).clip(*linear.reward_range)
         errors = ((expected - steps.rewards) ** 2)[~steps.resets].sum() / len(steps)
         return model.log_likelihood(steps, states) - errors / (2 * variance)
 
@@ -145,15 +143,15 @@ def _suffixes(
 def _split(
     experience: Experience, alphabet: Alphabet, score: Score, progress: Progress
 ) -> Candidate:
-    splitter, held_out = (
-        Splitter(experience, alphabet),
-        min(len(experience.split()[1]), MAX_HELD_OUT),
-    )
+    splitter = Splitter(experience, alphabet)
+    held_out = min(len(experience.split()[1]), MAX_HELD_OUT)
     counts = splitter.unsplit(held_out)
     best = score(splitter.model(counts), LONG_CHUNK) - 2 * MARGIN
-    splits = [partial(splitter.split, switching=p, held_out=held_out) for p in SWITCHING]
+    splits: list[Callable[[Array], Array]] = [
+        partial(splitter.split, switching=p, held_out=held_out) for p in SWITCHING
+    ]
     if experience.rewards.any():
-        splits.insert(0, lambda _: splitter.latched(held_out))  # type: ignore[arg-type]
+        splits.insert(0, lambda _: splitter.latched(held_out))
     for split in splits:
         if splitter.can_split(counts):
             progress(f"trying {2 * counts.shape[1]} clones")

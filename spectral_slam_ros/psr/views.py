@@ -121,7 +121,7 @@ def _canonical_variates(
     rewards = outer_rows(taken, rewards - rewards.mean()) / (rewards.std() + 1e-20)
     past = fourier(pasts[steps])
     future = _features(frames, rng)(frames[steps + lookahead])
-    future = np.hstack([future, 0.1 * (rewards - rewards.mean(axis=0))], dtype=np.float32)
+    future = np.hstack([future, 0.1 * (rewards - rewards.mean(axis=0)).astype(np.float32)])
     mean, split = past.mean(axis=0), max(len(steps) * 4 // 5, 1)
     past -= mean
     future -= future.mean(axis=0)

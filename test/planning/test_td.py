@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from spectral_slam_ros import ValueSettings, estimate_values
+from spectral_slam_ros import Experience, ValueSettings, estimate_values
 from spectral_slam_ros.planning import td
 from spectral_slam_ros.sim.systems import reduced_rank_hmm, reduced_rank_values
 
@@ -44,3 +44,15 @@ def test_values_match_the_exact_filter(method):
     true = reduced_rank_values(experience.observations, 0.9)
     values = estimate_values(experience, ValueSettings(method))
     assert ((values - true) ** 2).mean() < 0.1 * true.var()
+
+
+def test_values_stop_at_a_terminal_step_and_run_across_a_cut():
+    """Every step pays 1, and shows how many are left."""
+    left = np.tile(np.arange(4, -1, -1), 100)
+    steps = left, None, np.ones(500), left == 4
+    ended, cut = (
+        estimate_values(Experience.of(*steps, terminals=ends), ValueSettings(discount=0.5))
+        for ends in (left == 0, None)
+    )
+    np.testing.assert_allclose(ended, 2 - 2 * 0.5**left, atol=0.05)
+    np.testing.assert_allclose(cut, 2, atol=0.05)
