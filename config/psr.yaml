@@ -8,6 +8,7 @@
     velocities: [0.2, 0.0, 0.2, 0.5236, 0.2, -0.5236, 0.0, 0.0, 0.0, 0.5236, 0.0, -0.5236]
 
     # Reward comes from the reward topic, from this picture, or from ~/capture_goal.
+    # The planner plans for this picture even if the model was learned with another.
     # goal_image: /home/robot/goal.png
     collision_cost: 100.0
 

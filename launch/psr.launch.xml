@@ -2,7 +2,7 @@
 <launch>
   <arg name="image_topic" default="image" description="Image or CompressedImage"/>
   <arg name="command_topic" default="cmd_vel" description="The base's command topic"/>
-  <arg name="stamped" default="false" description="The base takes TwistStamped"/>
+  <arg name="stamped" default="false" description="Always send TwistStamped, whatever the base subscribes to"/>
   <arg name="model_file" default="" description="The model to serve if it exists, or to save to"/>
   <arg name="params_file" default="$(find-pkg-share spectral_slam_ros)/config/psr.yaml"
        description="Parameters; they overrule these arguments"/>

@@ -10,16 +10,19 @@ from collections import deque
 from typing import NamedTuple
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from spectral_slam_ros.arrays import Array
 from spectral_slam_ros.planning.planner import Policy
 
 SPAN = 6  # two successive spans of so many steps are compared
 MIN_OVERLAP = 0.7  # of their mean states, in a loop
+SAME = 0.3  # the L1 distance within which a belief has recurred
 MAX_GAIN = 0.1  # the share of the promised rise in value that a loop may show
-MEMORY = 60  # steps of the episode that replanning uses
+MEMORY = 120  # steps of the episode that replanning uses
 PRIOR_VISITS = 0.2  # the model's weight against them
-SWEEPS = 40
+MIN_EVIDENCE = 1.0
+SWEEPS = 30
 HOLDS = (4, 6, 8)  # steps, at the first try, the second, and later ones
 MIN_DISTANCE = 0.3  # in total variation; an action that leads no further is not held
 RISK = 0.25  # a step may lose this share of the value that the loops have cost
@@ -44,14 +47,14 @@ class Escape:
         self._age, self._steps_left, self._held = np.zeros((3, copies), int)
         self._budget = np.zeros(copies)  # the value that one step may lose
         self._tries = np.zeros((copies, self._linear.actions))
-        self._corrections: dict[int, Array] = {}  # by agent, to Q (A, d)
+        self._replanning = np.zeros(copies, bool)
 
     def observe(self, actions: Array, rewards: Array, beliefs: Array) -> None:
         values = self._policy.values(beliefs)
         promised = (1 - self._policy.discount) * values - rewards
         self._steps.append(Step(actions, rewards, beliefs.astype(np.float32), values, promised))
         paid = promised <= 0
-        self._budget[paid] = self._tries[paid] = 0
+        self._budget[paid] = self._tries[paid] = self._replanning[paid] = 0
         self._steps_left -= 1
         self._age = np.where((self._steps_left > 0) | paid, 0, self._age + 1)
         for agent in np.flatnonzero(self._age >= 2 * SPAN).tolist():
@@ -59,9 +62,7 @@ class Escape:
                 self._escape(agent)
 
     def override(self, beliefs: Array, actions: Array) -> Array:
-        active = self._steps_left > 0
-        active[list(self._corrections)] = True
-        agents = np.flatnonzero(active & (self._budget > 0))
+        agents = np.flatnonzero(((self._steps_left > 0) | self._replanning) & (self._budget > 0))
         if not len(agents):
             return actions
         for agent, q_values in zip(
@@ -70,8 +71,8 @@ class Escape:
             allowed = q_values >= q_values.max() - self._budget[agent]
             if self._steps_left[agent] > 0 and allowed[self._held[agent]]:
                 actions[agent] = self._held[agent]
-            elif agent in self._corrections:
-                corrected = q_values + self._corrections[agent] @ beliefs[agent]
+            elif self._replanning[agent]:
+                corrected = q_values + self._correction(agent) @ beliefs[agent]
                 actions[agent] = np.argmax(np.where(allowed, corrected, -np.inf))
         return actions
 
@@ -82,31 +83,51 @@ class Escape:
         earlier, later = self._recent(agent, "values", 2 * SPAN).reshape(2, SPAN).mean(axis=1)
         if later - earlier > MAX_GAIN * self._recent(agent, "promised", SPAN).sum():
             return False
-        earlier, later = self._recent(agent, "beliefs", 2 * SPAN).reshape(2, SPAN, -1).mean(axis=1)
-        return bool(abs(earlier - later).sum() <= 2 * (1 - MIN_OVERLAP) * abs(later).sum())
+        beliefs = self._recent(agent, "beliefs", MEMORY)
+        earlier, later = beliefs[-2 * SPAN :].reshape(2, SPAN, -1).mean(axis=1)
+        if abs(earlier - later).sum() <= 2 * (1 - MIN_OVERLAP) * abs(later).sum():
+            return True
+        # A cycle need not fit the spans. Then each of the latest states has occurred before.
+        distances = cdist(beliefs[-SPAN:], beliefs[:-SPAN], "cityblock").min(axis=1)
+        return bool(distances.max() <= SAME * abs(later).sum())
+
+    def _evidence(self, agent: int) -> float:
+        """The log Bayes factor for the agent's transitions being other than the model's."""
+        states = self._recent(agent, "beliefs", MEMORY).argmax(axis=1)
+        rows = self._recent(agent, "actions", MEMORY)[1:] * len(self._linear.initial) + states[:-1]
+        modelled = np.asarray(self._linear.mdp[rows, states[1:]]).ravel() + 1e-6
+        earlier = np.tril(rows[:, None] == rows, -1)
+        repeats = (earlier & (states[1:, None] == states[1:])).sum(axis=1)
+        adapted = (PRIOR_VISITS * modelled + repeats) / (PRIOR_VISITS + earlier.sum(axis=1))
+        return float(np.log(adapted / modelled).sum())
 
     def _escape(self, agent: int) -> None:
-        self._age[agent] = 0
-        self._budget[agent] += RISK * self._recent(agent, "promised", 2 * SPAN).sum()
-        beliefs = self._recent(agent, "beliefs", MEMORY)
+        beliefs = self._recent(agent, "beliefs", 2 * SPAN)
         # Only a belief that is nearly sure says which state's transitions were wrong.
-        if not self._linear.signed and (beliefs[-2 * SPAN :].max(axis=1) > 0.5).mean() > 0.5:
-            actions, rewards = (
-                self._recent(agent, name, MEMORY)[1:] for name in ("actions", "rewards")
-            )
-            self._corrections[agent] = self._correction(beliefs, actions, rewards)
+        is_sure = not self._linear.signed and np.median(beliefs.max(axis=1)) > 0.5
+        if is_sure and not self._replanning[agent] and self._evidence(agent) < MIN_EVIDENCE:
+            return  # the model foresees such loops, as on slippery ground
+        self._age[agent], self._replanning[agent] = 0, is_sure
+        self._budget[agent] += RISK * self._recent(agent, "promised", 2 * SPAN).sum()
         states, every = beliefs[[-1] * self._linear.actions], np.arange(self._linear.actions)
         hold = HOLDS[min(int(self._tries[agent].sum()), len(HOLDS) - 1)]
         for _ in range(hold):
             states = self._linear.advance(states, every)
-        distances = abs(states - beliefs[-2 * SPAN :].mean(axis=0)).sum(axis=1) / 2
+        distances = abs(states - beliefs.mean(axis=0)).sum(axis=1) / 2
         scores = np.where(distances > MIN_DISTANCE, distances - self._tries[agent], -np.inf)
         if np.isfinite(scores).any():
             self._held[agent], self._steps_left[agent] = np.argmax(scores), hold
             self._tries[agent, np.argmax(scores)] += 1
 
-    def _correction(self, beliefs: Array, actions: Array, rewards: Array) -> Array:
-        """How the fully observed MDP's Q changes, if these steps count in its transitions."""
+    def _correction(self, agent: int) -> Array:
+        """How the fully observed MDP's Q changes, if the agent's steps count in its transitions.
+
+        An action that it has not tried in a state gets a bonus, since the model may be wrong there too.
+        """
+        beliefs, actions, rewards = (
+            self._recent(agent, name, MEMORY) for name in ("beliefs", "actions", "rewards")
+        )
+        actions, rewards = actions[1:], rewards[1:]
         linear, discount, q_values = self._linear, self._policy.discount, self._policy.qmdp
         taken = actions == np.arange(linear.actions)[:, None]
         visits = PRIOR_VISITS + taken @ beliefs[:-1]
@@ -115,4 +136,5 @@ class Escape:
             modelled = linear.rewards + discount * (linear.mdp @ values).reshape(q_values.shape)
             seen = taken * (rewards + discount * beliefs[1:] @ values) @ beliefs[:-1]
             q_values = (PRIOR_VISITS * modelled + seen) / visits
-        return q_values - self._policy.qmdp
+        bonus = self._budget[agent] * (visits < 2 * PRIOR_VISITS)
+        return q_values - self._policy.qmdp + bonus

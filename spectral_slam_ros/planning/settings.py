@@ -16,7 +16,9 @@ class PlanSettings(Settings):
         2.0, "Planning ends then, or when it has converged", "s", (0.001, 1e6)
     )
     discount: float = setting(
-        0.0, "0 takes the file's, or 0.95 for a learned model", within=(0, 0.99999)
+        0.0,
+        "0 takes the file's; for a learned model 0.95, or 0.99 if it is of vectors",
+        within=(0, 0.99999),
     )
     seed: int = setting(0, "Of all random choices", within=(0, 2**31))
 

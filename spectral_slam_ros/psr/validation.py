@@ -8,7 +8,7 @@ from spectral_slam_ros.psr.vector_model import VectorModel
 
 HORIZONS = (1, 10, 50, 200)  # the last of each band
 ROLLOUTS = (10**9, 1000, 100, 50)  # at most, in each band
-MAX_STEPS, CHUNK, BURN_IN = 3000, 150, 10
+MAX_STEPS, CHUNK, BURN_IN = 3000, 150, 35  # the burn-in outlasts any warm-up
 
 
 def rollout_errors(

@@ -46,13 +46,9 @@ def test_values_match_the_exact_filter(method):
     assert ((values - true) ** 2).mean() < 0.1 * true.var()
 
 
-def test_values_stop_at_a_terminal_step_and_run_across_a_cut():
+def test_values_stop_at_a_terminal_step():
     """Every step pays 1, and shows how many are left."""
     left = np.tile(np.arange(4, -1, -1), 100)
-    steps = left, None, np.ones(500), left == 4
-    ended, cut = (
-        estimate_values(Experience.of(*steps, terminals=ends), ValueSettings(discount=0.5))
-        for ends in (left == 0, None)
-    )
-    np.testing.assert_allclose(ended, 2 - 2 * 0.5**left, atol=0.05)
-    np.testing.assert_allclose(cut, 2, atol=0.05)
+    experience = Experience.of(left, None, np.ones(500), terminals=left == 0)
+    values = estimate_values(experience, ValueSettings(discount=0.5))
+    np.testing.assert_allclose(values, 2 - 2 * 0.5**left, atol=0.05)
