@@ -2,8 +2,9 @@
 
 States that a model confuses can make a greedy policy go round for ever, each step promising
 progress. When the states recur and the promised value does not come, the agent does two things.
-It replans, trusting this episode's own transitions over the model's. And it holds the action that
-the model expects to lead furthest from those states. It knows nothing of what actions mean.
+It holds the action that the model expects to lead furthest from those states. And where it is sure
+of its state, it replans, trusting this episode's own transitions over the model's. It knows nothing
+of what actions mean.
 """
 
 from collections import deque
@@ -21,7 +22,7 @@ SAME = 0.3  # the L1 distance within which a belief has recurred
 MAX_GAIN = 0.1  # the share of the promised rise in value that a loop may show
 MEMORY = 120  # steps of the episode that replanning uses
 PRIOR_VISITS = 0.2  # the model's weight against them
-MIN_EVIDENCE = 1.0
+MIN_EVIDENCE = 1.0  # the log Bayes factor against the model that replanning takes
 SWEEPS = 30
 HOLDS = (4, 6, 8)  # steps, at the first try, the second, and later ones
 MIN_DISTANCE = 0.3  # in total variation; an action that leads no further is not held
@@ -122,7 +123,7 @@ class Escape:
     def _correction(self, agent: int) -> Array:
         """How the fully observed MDP's Q changes, if the agent's steps count in its transitions.
 
-        An action that it has not tried in a state gets a bonus, since the model may be wrong there too.
+        What it has not tried in a state gets a bonus, since the model may be wrong there too.
         """
         beliefs, actions, rewards = (
             self._recent(agent, name, MEMORY) for name in ("beliefs", "actions", "rewards")
