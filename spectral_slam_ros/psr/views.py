@@ -77,7 +77,7 @@ class Embedding:
 
     def windows(self, frames: Array, memory: Array) -> Array:
         """From components, and the start of the last windows. Zeros there repeat the frame."""
-        still = np.kron(DECAY ** np.arange(self.length - 1), frames)
+        still = np.kron(DECAY ** np.arange(self.length), frames)[:, : self.memory_size]
         return np.hstack(
             [frames, DECAY * np.where(memory.any(axis=1, keepdims=True), memory, still)]
         )

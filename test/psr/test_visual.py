@@ -40,8 +40,8 @@ def test_costs_of_steps_change_nothing():
             images, rewards, bumped = super().move(distance, turn)
             return images, rewards - np.where(distance != 0, 1.0, 0.5), bumped
 
-    policy = plan(learn(random_episodes(episodes=4000, world=Toll)), PATIENT)
-    assert np.isfinite(steps_to_goal(by_policy(policy), None, 100, world=Toll)).mean() >= 0.95
+    policy = plan(learn(random_episodes(world=Toll)), PATIENT)
+    assert np.isfinite(steps_to_goal(by_policy(policy), None, 200, world=Toll)).mean() >= 0.97
 
 
 def test_less_light_changes_little(policy):
