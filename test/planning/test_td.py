@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from spectral_slam_ros import ValueSettings, estimate_values
+from spectral_slam_ros import Experience, ValueSettings, estimate_values
 from spectral_slam_ros.planning import td
 from spectral_slam_ros.sim.systems import reduced_rank_hmm, reduced_rank_values
 
@@ -44,3 +44,11 @@ def test_values_match_the_exact_filter(method):
     true = reduced_rank_values(experience.observations, 0.9)
     values = estimate_values(experience, ValueSettings(method))
     assert ((values - true) ** 2).mean() < 0.1 * true.var()
+
+
+def test_values_stop_at_a_terminal_step():
+    """Every step pays 1, and shows how many are left."""
+    left = np.tile(np.arange(4, -1, -1), 100)
+    experience = Experience.of(left, None, np.ones(500), terminals=left == 0)
+    values = estimate_values(experience, ValueSettings(discount=0.5))
+    np.testing.assert_allclose(values, 2 - 2 * 0.5**left, atol=0.05)
