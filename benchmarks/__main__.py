@@ -2,8 +2,8 @@ import argparse
 from importlib import import_module
 from pathlib import Path
 
-SUITES = ["real_logs", "field", "features", "thesis", "families", "troubles", "ablation"]
-SUITES += ["localization", "scale", "node"]
+SUITES = ["real_logs", "field", "field_peers", "features", "thesis", "families", "troubles"]
+SUITES += ["flights", "ablation", "localization", "soak", "scale", "node"]
 SUITES += ["planning", "closed_loop", "arena", "arena_nodes", "models", "streams", "stability"]
 SUITES += ["values", "tasks", "plants"]
 
@@ -17,7 +17,7 @@ parser.add_argument("--first-seed", type=int, default=1000)
 parser.add_argument(
     "--only",
     default="",
-    help="of `features`, `field`, `tasks` and `troubles`, the rows whose name holds this",
+    help="of the suites with a row for each case, the rows whose name holds this",
 )
 
 if __name__ == "__main__":

@@ -7,6 +7,12 @@
   <arg name="seed" default="0" description="Of the arena's noise and of the exploration"/>
   <arg name="rviz" default="true" description="Start RViz"/>
 
+  <!-- First, so that nothing has been started if it is not installed. -->
+  <node if="$(var rviz)" pkg="rviz2" exec="rviz2" output="screen"
+        args="-d $(find-pkg-share spectral_slam_ros)/config/arena.rviz">
+    <param name="use_sim_time" value="true"/>
+  </node>
+
   <node pkg="spectral_slam_ros" exec="arena" name="arena" output="screen">
     <param name="lockstep" value="true"/>
     <param name="lockstep_steps" value="$(var steps)"/>
@@ -24,11 +30,6 @@
   </node>
 
   <node pkg="spectral_slam_ros" exec="range_slam" name="range_slam" output="screen">
-    <param name="use_sim_time" value="true"/>
-  </node>
-
-  <node if="$(var rviz)" pkg="rviz2" exec="rviz2" output="screen"
-        args="-d $(find-pkg-share spectral_slam_ros)/config/arena.rviz">
     <param name="use_sim_time" value="true"/>
   </node>
 </launch>
