@@ -6,14 +6,23 @@ import numpy as np
 import pytest
 from helpers import error, keeping, survey, true_path
 
-from spectral_slam_ros import BeaconMap, NotObservable, SlamSettings, World, simulate, solve, track
+from spectral_slam_ros import (
+    BeaconMap,
+    NotObservable,
+    SlamSettings,
+    Tracker,
+    World,
+    simulate,
+    solve,
+    track,
+)
 from spectral_slam_ros.geometry.planar import points
 from spectral_slam_ros.geometry.vectors import wrap
 from spectral_slam_ros.sim.worlds import HALL, TROUBLES
 from spectral_slam_ros.slam.data.beacon_map import Beacon
 from spectral_slam_ros.slam.data.log import REPEATED_RANGE, UNSPANNED_RANGE
 from spectral_slam_ros.slam.data.scoring import beacon_errors, pose_errors
-from tools.warehouse import Robot, log_of, site_map
+from tools.warehouse import BEACONS, Robot, log_of, site_map
 
 SHORT = replace(HALL, duration=100)
 
@@ -227,3 +236,24 @@ def test_a_robot_finds_itself_among_blocked_beacons(excesses):
         truth = np.array([step.xy for step in steps[-len(found.times) :]])
         assert len(found.times) > 0.85 * len(steps) and not found.map.moved
         assert abs(found.poses[:, 0] + 1j * found.poses[:, 1] - truth).max() < 0.4
+
+
+def test_a_robot_carried_to_its_mirror_image_across_two_beacons_is_lost():
+    robot, tracker = Robot(), Tracker(known=site_map(), localize=True)
+
+    def play(steps):
+        for step in steps:
+            for reading in step.ranges:
+                tracker.add_range(*reading)
+            tracker.add_odometry(step.stamp, *step.odometry)
+            if job := tracker.job():
+                tracker.adopt(job())
+
+    play([*robot.drive(30), *robot.park(3)])
+    assert tracker.localized
+    origin, axis = BEACONS["B1"], BEACONS["B5"] - BEACONS["B1"]
+    robot.xy = origin + axis * np.conj((robot.xy - origin) / axis)
+    play(robot.park(10))
+    assert abs(tracker.belief.xy - robot.xy) < 0.3 or not tracker.localized
+    play(robot.drive(10))
+    assert tracker.localized and abs(tracker.belief.xy - robot.xy) < 0.15

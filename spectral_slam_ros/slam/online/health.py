@@ -45,10 +45,12 @@ class Health:
         self._recent.append((time, reading.beacon, outlier))
         if (outlier or self.lost_since is not None) and not self._needs_search:
             outliers = [time for time, _, outlier in self._recent if outlier]
-            # Two beacons that keep fitting hold the pose, however many others are blocked.
             fits = Counter(beacon for _, beacon, outlier in self._recent if not outlier)
             fits.subtract(beacon for _, beacon, outlier in self._recent if outlier)
-            if len(outliers) < 0.7 * RECENT or len(+fits) >= 2:
+            # Two beacons that keep fitting hold the pose, however many others are blocked. But no
+            # obstacle shortens a range, so each one that reads short cancels one that fits.
+            short = sum(self.beacons[beacon].residual < 0 for beacon in -fits)
+            if len(outliers) < 0.7 * RECENT or len(+fits) - short >= 2:
                 self.lost_since = None
             elif self.lost_since is None:
                 self.lost_since = outliers[0]
