@@ -57,10 +57,6 @@ def set_pose(
     orientation.x, orientation.y, orientation.z, orientation.w = turn
 
 
-def set_planar(position: Any, orientation: Any, xy: complex, yaw: float) -> None:
-    set_pose(position, orientation, [xy.real, xy.imag, position.z], yaw)
-
-
 def transform(
     make: Maker, time: float, parent: str, child: str, xyz: Vector, *angles: float
 ) -> Any:
