@@ -91,10 +91,11 @@ class Belief:
         cells, present = _spatial_cells(len(self.covariance), self.dimension)
         covariance = self.covariance.take(cells) * present
         vehicle = self.prior.vehicle
-        if self.dimension == 2:  # as far as it could leave the plane unnoticed
-            covariance[2, 2] = (
-                vehicle.climb if vehicle.has_odometry else 5 * self.noise.total
-            ) ** 2
+        if self.dimension == 2 and vehicle.has_odometry:
+            covariance[2, 2] = vehicle.climb**2
+        elif self.dimension == 2:  # a rise h adds h^2 / 2r to a level range, and may go unnoticed
+            sights = self.parameters[BEACONS][:, self.placed] - self.position[:, None]
+            covariance[2, 2] = 2 * self.noise.total * np.hypot(*sights).mean()
         elif not (self.side_known or vehicle.has_odometry):  # it may be at its mirror image
             beacons = self.parameters[BEACONS][:, self.placed]
             normal = principal_axes(beacons)[1][:, 0]
