@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.common import header, row, timed
+from benchmarks.common import header, row
 from spectral_slam_ros import (
     InputError,
     NotObservable,
@@ -31,8 +31,8 @@ def run(options: Namespace) -> None:
     with (folder / "targets.csv").open() as file:
         cases = [case for case in csv.DictReader(file) if options.only in case["log"]]
     header(
-        "Log", "Surveyed", "Target", "`solve`", "Seconds", "Met",
-        "`track`", "Share of the log", "Seconds", "Within twice the target",
+        "Log", "Surveyed", "Target", "`solve`", "Met",
+        "`track`", "Share of the log", "Within twice the target",
     )  # fmt: skip
     with Pool() as pool:
         for cells in pool.starmap(measure, [(folder / case["log"], case) for case in cases], 1):
@@ -41,8 +41,8 @@ def run(options: Namespace) -> None:
 
 def measure(folder: Path, case: Case) -> list[object]:
     targets = [float(case[kind]) for kind in ("horizontal", "spatial") if case[kind]]
-    solved, _, solve_time = attempt(solve, folder, case)
-    tracked, share, track_time = attempt(track, folder, case)
+    solved, _ = attempt(solve, folder, case)
+    tracked, share = attempt(track, folder, case)
 
     def text(errors: list[float]) -> str:
         return " / ".join(f"{error:.3f}" for error in errors[: len(targets)]) or "refused"
@@ -52,28 +52,25 @@ def measure(folder: Path, case: Case) -> list[object]:
 
     return [
         case["log"], case["surveyed"], text(targets),
-        text(solved), solve_time, "yes" if within(solved, 1) else "no",
-        text(tracked), f"{share:.0%}", track_time,
-        "yes" if within(tracked, 2) and share >= 0.5 else "no",
+        text(solved), "yes" if within(solved, 1) else "no",
+        text(tracked), f"{share:.0%}", "yes" if within(tracked, 2) and share >= 0.5 else "no",
     ]  # fmt: skip
 
 
-def attempt(
-    method: Callable[..., Solution], folder: Path, case: Case
-) -> tuple[list[float], float, float]:
-    """The errors, the share of the log's time that has poses, and the seconds taken."""
+def attempt(method: Callable[..., Solution], folder: Path, case: Case) -> tuple[list[float], float]:
+    """The errors, and the share of the log's time that has poses."""
     own_frame = (folder / "survey.csv").exists()  # such a survey is not in the truth's frame
     surveyed = case["surveyed"] == "yes"
     survey = folder / ("survey.csv" if own_frame else "truth_beacons.csv")
     try:
         log, known = read_log(folder), read_survey(survey) if surveyed else None
-        found, seconds = timed(lambda: method(log, known=known))
+        found = method(log, known=known)
     except (InputError, NotObservable):
-        return [], 0.0, np.nan
+        return [], 0.0
     mirrors = [False, True] if not surveyed and not len(log.odometry_times) else [False]
     fits = mirrors if own_frame or not surveyed else [None]
     errors = min((errors_of(found, read_truth(folder), fit) for fit in fits), key=lambda e: e[1])
-    return errors, min(np.ptp(found.times) / np.ptp(log.range_times), 1), seconds
+    return errors, min(np.ptp(found.times) / np.ptp(log.range_times), 1)
 
 
 def errors_of(found: Solution, truth: Truth, mirror: bool | None) -> list[float]:
