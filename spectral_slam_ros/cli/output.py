@@ -1,6 +1,6 @@
 """What the SLAM commands leave behind, and what they say about it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from statistics import median_low
 from typing import Any
@@ -24,9 +24,11 @@ def finish(
     truth: Truth,
     seconds: float,
     settings: SlamSettings,
-    inputs: list[str],
+    inputs: Iterable[str] = (),
+    **more: object,
 ) -> None:
-    summary = summarize(solution, log, truth, seconds)
+    """`inputs` are the files that were read, and `more` goes into the summary."""
+    summary = summarize(solution, log, truth, seconds) | more
     read = [Path(name).expanduser() for name in inputs]
     kept = write_results(folder, solution, summary, report(solution, log, truth), read)
     print(

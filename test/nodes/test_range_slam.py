@@ -1,6 +1,9 @@
 """The real nodes, each in a process of its own."""
 
+import json
 import signal
+import subprocess
+import sys
 import time
 from dataclasses import replace
 from pathlib import Path
@@ -263,3 +266,13 @@ def test_another_sites_map_is_reported_and_left_as_it_is(ros, tmp_path, solved):
     assert not robot.poses or robot.poses[-1].pose.covariance[0] > 10
     assert ros.stop(slam) == 0
     assert load_map(tmp_path / "site.yaml") == solved.map
+
+
+def test_the_demo_scores_what_the_node_published(tmp_path, world):
+    log, truth = world
+    write_bag(tmp_path / "bag", log, truth)
+    command = [sys.executable, "-m", "tools.demo", tmp_path / "bag", "--rate=15", "-o", tmp_path]
+    subprocess.run(command, cwd=Path(__file__).parents[2], check=True)
+    summary = json.loads((tmp_path / "summary.json").read_text())
+    assert summary["received"] == {"odometry": len(log.odometry), "ranges": len(log.ranges)}
+    assert summary["position_error"] < 0.3
