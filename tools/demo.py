@@ -5,6 +5,7 @@ import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import numpy as np
 from geometry_msgs.msg import PoseWithCovarianceStamped
 
 from spectral_slam_ros import Solution, load_map, read_log, read_truth
@@ -30,7 +31,8 @@ def replay(bag: Path, rate: float) -> tuple[Solution, dict[str, str]]:
             raise SystemExit(
                 f"the replay gave no pose: {ros.statuses().get('range_slam: tracker')}"
             )
-        solution = Solution(*trajectory(poses), load_map(map_file), "range_slam node")
+        z = np.array([message.pose.pose.position.z for message in poses])
+        solution = Solution(*trajectory(poses), load_map(map_file), "range_slam node", z=z)
         return solution, ros.statuses()["range_slam: inputs"]
 
 

@@ -22,6 +22,7 @@ class Audit:
         self._borne_out = known.noise is not None or not self.open  # a survey may be mirrored
         self.heights = 0.0  # as in the latest `Finding`
         self.objections: list[str] = []
+        self._suspects: tuple[str, ...] = ()
         self._due = FIRST_TRY
         self.begin()
 
@@ -45,12 +46,19 @@ class Audit:
         priors = Prior.rivals(ids, BeaconMap(), self._settings, log.odometry_times[-1], vehicle)
         return Solve(log, priors[:1], None)
 
-    def adopt(self, outcome: Outcome) -> tuple[str, ...]:
-        """Returns the beacons that are out of place, where the rest agree."""
+    def adopt(self, outcome: Outcome, lost: bool = False) -> tuple[str, ...]:
+        """Returns the beacons that are out of place, where the rest agree.
+
+        If the robot is `lost`, it may just have been carried, so the next stretch has to agree.
+        """
         finding = Finding()
         if not isinstance(outcome, str):
             finding = audit(self._known, outcome.belief)
             self.heights = finding.heights
+        if lost and finding.strays and finding.strays != self._suspects:
+            self._suspects = finding.strays
+            self.begin()
+            return ()
         if finding.agrees:
             self._borne_out, self.objections = True, []
             self.open = not finding.sharp and self._due < AUDITED / 2

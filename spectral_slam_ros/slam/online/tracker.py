@@ -264,7 +264,7 @@ class Tracker:
         """Take the result of the job that is out."""
         if self._auditing:
             self._auditing = False
-            return self._let_go(self.audit.adopt(outcome))
+            return self._let_go(self.audit.adopt(outcome, self.lost))
         backlog, self._backlog = self._backlog, None
         if backlog is None:
             return
