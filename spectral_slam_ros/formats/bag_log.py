@@ -10,7 +10,13 @@ from spectral_slam_ros.errors import InputError
 from spectral_slam_ros.formats.adapter import Adapter, Reading
 from spectral_slam_ros.formats.bag import Bag, full_name, opened
 from spectral_slam_ros.formats.frames import Frames
-from spectral_slam_ros.formats.messages import BASE_FRAME, ODOMETRY, TRANSFORMS, stamp_seconds
+from spectral_slam_ros.formats.messages import (
+    BASE_FRAME,
+    ODOM_FRAME,
+    ODOMETRY,
+    TRANSFORMS,
+    stamp_seconds,
+)
 from spectral_slam_ros.formats.source_settings import SourceSettings
 from spectral_slam_ros.formats.suggestions import suggestions
 from spectral_slam_ros.slam.data.log import RangeLog, Truth
@@ -30,12 +36,19 @@ def read_log(path: Path, settings: SourceSettings) -> RangeLog:
         odometry = bag.topic([ODOMETRY], settings, "odom_topic") if wanted else None
         ranges = _range_topics(bag, adapter)
         static = [t for t, kind in bag.topics.items() if kind == TRANSFORMS and "tf_static" in t]
-        messages = bag.messages({odometry, *ranges, *static}, dropped, settings.message_paths)
+        from_tf = not odometry and settings.odometry != "none"
+        tf = "/tf" if from_tf and bag.topics.get("/tf") == TRANSFORMS else None
+        messages = bag.messages({odometry, tf, *ranges, *static}, dropped, settings.message_paths)
         for topic, received, message in messages:
             if topic == odometry:
                 time, pose = adapter.odometry(message, received)
                 poses.append((time, *pose))
                 base = message.child_frame_id.lstrip("/") or base
+            elif topic == tf:
+                frames.add(message)
+                found = frames.lookup(ODOM_FRAME, base)
+                if found and found[0] and not (poses and poses[-1][0] == found[0]):
+                    poses.append((adapter.time(found[0], received), *found[1]))
             elif topic in static:
                 frames.add(message, static=True)
             else:

@@ -9,8 +9,8 @@ from spectral_slam_ros.settings import Settings, setting
 class SourceSettings(Settings):
     odom_topic: str = setting(
         "odom",
-        "Odometry topic. A bag without the default uses its only one. If empty, the node takes "
-        "its odometry from TF",
+        "Odometry topic. A bag without the default uses its only one. If empty, the odometry "
+        "comes from TF",
     )
     odometry: str = setting(
         "auto",

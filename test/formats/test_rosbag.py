@@ -63,6 +63,11 @@ def test_round_trip(bag, world):
     assert (about["version"], about["storage_identifier"]) == (8, "sqlite3")
 
 
+def test_odometry_from_tf(bag, world):
+    assert_same(read_log(bag, SourceSettings(odom_topic="")), world[0])
+    assert not len(read_log(bag, SourceSettings(odometry="none")).odometry)
+
+
 @pytest.mark.parametrize("target", [["old.bag"], ["new", "--dst-storage", "mcap"]])
 def test_ros1_and_mcap(bag, world, target):
     command = [sys.executable, "-m", "rosbags.convert", "--src", bag, "--dst", *target]
