@@ -63,8 +63,10 @@ def test_round_trip(bag, world):
     assert (about["version"], about["storage_identifier"]) == (8, "sqlite3")
 
 
-def test_odometry_from_tf(bag, world):
-    assert_same(read_log(bag, SourceSettings(odom_topic="")), world[0])
+def test_odometry_from_tf(tmp_path, world):
+    bag, log = tmp_path / "bag", world[0].shifted(100)  # in TF, a stamp of 0 is no time at all
+    write_bag(bag, log, world[1])
+    assert_same(read_log(bag, SourceSettings(odom_topic="")), log)
     assert not len(read_log(bag, SourceSettings(odometry="none")).odometry)
 
 
