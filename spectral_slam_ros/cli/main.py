@@ -36,6 +36,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except (InputError, NotObservable) as error:
         print(f"spectral-slam: {error}", file=sys.stderr)
         return EXIT_CODES[type(error)]
+    except MemoryError:
+        print("spectral-slam: out of memory; give it more, or a smaller input", file=sys.stderr)
+        return EXIT_CODES[InputError]
     except KeyboardInterrupt:
         print("spectral-slam: interrupted", file=sys.stderr)
         return 130
