@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import gymnasium as gym
 import numpy as np
 
 from benchmarks import worlds
@@ -46,6 +47,19 @@ TASKS = {
     **{
         f"Pendulum, by `{kind}`": replace(PENDULUM, model=kind)
         for kind in ("kalman", "feature", "kernel", "online")
+    },
+    # A second set, which was fixed before any of it was run.
+    **{
+        f"MiniGrid {level}, wins": Task(partial(worlds.minigrid, level), 30_000, 1, True)
+        for level in ("Empty-Random-6x6", "DoorKey-6x6", "LavaGapS6", "Dynamic-Obstacles-5x5")
+    },
+    "Acrobot from the angles": Task(partial(worlds.showing, "Acrobot-v1", [0, 1, 2, 3]), 50_000, 5),
+    "Pendulum with noise of 0.03": Task(partial(worlds.pendulum, 0.03), 20_000),
+    "CliffWalking": Task(partial(gym.make, "CliffWalking-v1", max_episode_steps=200), 50_000),
+    "Taxi": Task(partial(gym.make, "Taxi-v4"), 100_000),
+    **{
+        f"POPGym {name}": Task(partial(worlds.popgym, name), 50_000)
+        for name in ("RepeatFirstEasy", "HigherLowerEasy", "CountRecallEasy")
     },
 }
 

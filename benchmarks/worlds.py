@@ -19,15 +19,21 @@ def minigrid(name: str) -> Any:
     return ImgObsWrapper(RGBImgPartialObsWrapper(gym.make(f"MiniGrid-{name}-v0")))
 
 
-def showing(name: str, entries: list[int]) -> Any:
-    """An environment with only some entries of its observation."""
-    return TransformObservation(gym.make(name), lambda observation: observation[entries], None)
+def showing(name: str, entries: list[int], noise: float = 0.0) -> Any:
+    """An environment with only some entries of its observation, under Gaussian noise."""
+    env = gym.make(name)
+
+    def shown(observation: Array) -> Array:
+        seen = observation[entries]
+        return env.np_random.normal(seen, noise) if noise else seen
+
+    return TransformObservation(env, shown, None)
 
 
-def pendulum() -> Any:
+def pendulum(noise: float = 0.0) -> Any:
     """The angle's cosine and sine, and three torques."""
     torques = np.array([[-2.0], [0.0], [2.0]], np.float32)
-    env = showing("Pendulum-v1", [0, 1])
+    env = showing("Pendulum-v1", [0, 1], noise)
     return TransformAction(env, lambda action: torques[action], gym.spaces.Discrete(3))
 
 
