@@ -21,10 +21,11 @@ from spectral_slam_ros.psr.linear import LinearModel
 
 BATCH = 32
 EPISODES = 24  # rollouts that expand the belief set in a round; a third as many in the first
-STAGES = 2  # backup stages in a round
+STAGES = 2  # backup stages in a round; more while gains elsewhere have yet to reach the start
 MAX_ENTRIES = 30_000_000  # limit on belief points times state dimension
 TOLERANCE = 1e-6  # of the range of values
 UPPER_WORK = 40_000_000  # for the upper bound in a round, and more while the lower one is stable
+HEAD_START = 4  # rounds that the lower bound has to itself while it rises: it is the policy
 
 
 class PointBased:
@@ -59,7 +60,7 @@ class PointBased:
             episodes = self._reachable(number)
             self._add(np.concatenate(episodes))
             yield from self._backward_sweep(episodes)
-            for _ in range(STAGES):
+            for _ in range(STAGES * (1 + stable_rounds)):
                 gain = self._stage()
                 yield self._vectors
                 if gain < self._tolerance:
@@ -70,13 +71,15 @@ class PointBased:
             before = value
             value = (self._vectors.weights @ self._model.initial).max()
             stable_rounds = stable_rounds + 1 if value - before < 10 * self._tolerance else 0
-            if upper := self._upper:
+            upper = self._upper
+            if upper and (stable_rounds or number >= HEAD_START):
+                points = upper.refine(self._vectors, UPPER_WORK * (1 + stable_rounds) ** 2)
                 if stable_rounds and upper.is_met_by(self._vectors):
                     return
-                self._add(upper.refine(self._vectors, UPPER_WORK * (1 + stable_rounds) ** 2))
-            has_stalled = stable_rounds >= 5 and (
-                gain < 100 * self._tolerance or stable_rounds >= 10
-            )
+                self._add(points)
+            # Negative entries give small gains without end; any others are real.
+            is_still = gain < (100 if self._model.signed else 1) * self._tolerance
+            has_stalled = stable_rounds >= (5 if is_still else 10)
             if has_stalled and (not upper or upper.exhausted):
                 return
 

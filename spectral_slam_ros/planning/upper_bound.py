@@ -11,6 +11,7 @@ from spectral_slam_ros.planning.backup import AlphaSelector, AlphaVectors, compr
 from spectral_slam_ros.psr.linear import LinearModel
 
 PRECISION = 5e-4  # the gap, as a share of the value, at which planning has converged
+SETTLED = 1e-9  # of the range of values: a smaller fall is no progress
 MAX_WORK = 400_000_000  # in one refinement: successors times points times entries
 MAX_ENTRIES = 5_000_000  # of all successors
 MAX_CORNERS = 100  # that are offered as reachable beliefs
@@ -120,6 +121,7 @@ class UpperBound:
     def _add(self, beliefs: Array, groups: Array) -> None:
         model, parts = self._model, [self._successors] if self._successors else []
         for first in range(0, len(beliefs), 64):
+            self._check_deadline()
             symbol, action, point, probability, entries = model.successors(beliefs[first:][:64], 0)
             point += self._points.shape[0] + first
             entries /= probability[:, None]
@@ -147,7 +149,8 @@ class UpperBound:
         transitions = sparse.csr_matrix((probability, cells), shape) @ self._interpolation
         rewards = (self._points @ model.rewards.T).T
         q_values = mdp_values(rewards, transitions, model.discount, self._values, self._sweeps)[1]
-        self._settled = bool((q_values.max(axis=0) > self._values - 1e-12).all())
+        fall = (self._values - q_values.max(axis=0)).max()
+        self._settled = bool(fall <= SETTLED * np.ptp(model.value_range))
         self._values = np.minimum(self._values, q_values.max(axis=0))
         self.value = min(self.value, float(self._values[self._size]))
 

@@ -4,10 +4,12 @@ from itertools import islice
 import numpy as np
 import pytest
 from helpers import TIGER, parsed, random_pomdp
+from scipy import sparse
 
 from spectral_slam_ros import Agent, InputError, PlanSettings, plan, read_pomdp
 from spectral_slam_ros.planning.backup import AlphaVectors
 from spectral_slam_ros.planning.exact import value_iteration
+from spectral_slam_ros.psr.discrete_model import DiscreteModel
 from spectral_slam_ros.sim.pomdp import true_return
 
 PATIENT = 120  # seconds; these problems converge long before
@@ -77,6 +79,28 @@ def test_an_early_value_is_a_lower_bound(data, name, lower, upper):
     assert policy.ending == "time limit"
     assert policy.value() < min(upper, mean + 4 * error)
     assert policy.upper > max(lower, mean - 4 * error)
+
+
+def test_a_long_walk_to_read_a_sign_pays():
+    """Two doors are at cell 0, and the sign that tells them apart is 25 cells away."""
+    cells, discount = 26, 0.99
+    end = 2 * cells  # the states are (world, cell), and then this one
+    moves, rewards = np.zeros((4, end + 1, end + 1)), np.zeros((4, end + 1))
+    for state, step in np.ndindex(end, 2):
+        world, cell = divmod(state, cells)
+        moves[step, state, world * cells + np.clip(cell + 2 * step - 1, 0, cells - 1)] = 1
+    moves[2:, :, end] = moves[:, end, end] = 1
+    rewards[2:, [0, cells]] = [[1, -1], [-1, 1]]
+    sensors = np.eye(cells + 2)[[*range(cells), *range(cells - 1), cells, cells + 1]]
+    start = np.bincount([0, cells], minlength=end + 1) / 2
+    names = [list(map(str, range(count))) for count in (4, cells + 2)]
+    transitions = list(map(sparse.csr_matrix, moves))
+    model = DiscreteModel.from_pomdp(
+        transitions, np.array([sensors] * 4), rewards, start, discount, *names
+    )
+    policy = plan(model, PlanSettings(time_limit=PATIENT))
+    assert policy.ending == "converged"
+    assert policy.value() == pytest.approx(discount**50, rel=1e-3)
 
 
 def test_planning_is_seeded(tmp_path):
