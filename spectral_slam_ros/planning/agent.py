@@ -9,6 +9,10 @@ from spectral_slam_ros.errors import InputError
 from spectral_slam_ros.planning.escape import Escape
 from spectral_slam_ros.planning.planner import Policy
 from spectral_slam_ros.psr.experience import NO_ACTION
+from spectral_slam_ros.psr.linear import LinearModel
+
+INERTIA = 0.6  # the prediction's share of a belief over coarse cells
+UNFORESEEN = 0.1  # the weight of a cell that was not predicted, in multiples of its prior
 
 
 class AgentBatch:
@@ -23,8 +27,12 @@ class AgentBatch:
     def observe(self, actions: Array, observations: Array, rewards: Array) -> None:
         model = self.policy.model
         codes = model.encode(observations, rewards)
-        self.states = model.update(self.states, model.validate_actions(actions), codes)
-        self.beliefs = model.beliefs(self.states)
+        actions = model.validate_actions(actions)
+        self.states = model.update(self.states, actions, codes)
+        before, self.beliefs = self.beliefs, model.beliefs(self.states)
+        if model.is_coarse:
+            steadied = _steadied(model.linear, before, actions, self.beliefs)
+            self.beliefs = np.where(actions[:, None] == NO_ACTION, self.beliefs, steadied)
         if self._escape:
             self._escape.observe(actions, rewards, self.beliefs)
 
@@ -34,6 +42,17 @@ class AgentBatch:
             vectors = self.policy.vectors
             actions = vectors.actions[np.argmax(self.beliefs @ vectors.weights.T, axis=1)]
         return self._escape.override(self.beliefs, actions) if self._escape else actions
+
+
+def _steadied(linear: LinearModel, before: Array, actions: Array, seen: Array) -> Array:
+    """Beliefs that follow the model's prediction as well as the latest view.
+
+    Near the border of two cells the view flickers between them, and a greedy policy dithers. So
+    the view is weighed by the prediction, as in Bayes' rule, and then averaged with it.
+    """
+    predicted = linear.advance(before, actions)
+    posterior = seen * (predicted / (linear.prior_state + 1e-9) + UNFORESEEN)
+    return INERTIA * predicted + (1 - INERTIA) * posterior / posterior.sum(axis=1, keepdims=True)
 
 
 class Agent:

@@ -55,6 +55,11 @@ class Predictor(ABC):
         """False for a given POMDP, whose values are true values and not estimates."""
         return True
 
+    @property
+    def is_coarse(self) -> bool:
+        """Whether the states of `linear` are wide cells of a continuum, which take steps to cross."""
+        return False
+
     def beliefs(self, states: Array) -> Array:
         """The states of `linear` that these stand for."""
         return states

@@ -30,6 +30,7 @@ from spectral_slam_ros.psr.views import Embedding, choose_views, distinct_frames
 LIGHTS = 1.1 ** np.arange(-4, 5)  # by which a goal's picture may be brighter than the frames were
 STEPS_PER_TRANSITION = 8  # with fewer for each distinct transition, the counts are smoothed
 OVERLAP, WINDOW = 18, 3  # views that then share each step, and frames that a view stands for
+MIN_SHARE = 1e-6  # smaller shares of a step would only make the operators dense
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,10 @@ class VisualModel(Predictor):
     @property
     def action_count(self) -> int:
         return self.psr.action_count
+
+    @property
+    def is_coarse(self) -> bool:
+        return self.codebook.nearest > 1 and self.embedding.length > 1
 
     def start(self) -> Array:
         return np.pad(self.psr.start(), (0, self.embedding.memory_size))
@@ -137,7 +142,9 @@ def fit(experience: Experience, settings: LearnSettings, progress: Progress) -> 
             replace(experience, observations=views),
         )
         alphabet, one_each = Alphabet.of(symbols), np.ones(len(codebook.centres), int)
-        linear = clones.counted_model(symbols, alphabet, codebook(points), one_each)
+        shares = codebook(points)
+        shares = shares.multiply(shares > MIN_SHARE)
+        linear = clones.counted_model(symbols, alphabet, shares, one_each)
         psr = DiscreteModel.learned(linear, alphabet, "smoothed counts")
     return VisualModel(embedding, codebook, *_pictures(small, views), psr)
 
