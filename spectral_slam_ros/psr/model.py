@@ -57,7 +57,7 @@ class Predictor(ABC):
 
     @property
     def is_coarse(self) -> bool:
-        """Whether the states of `linear` are wide cells of a continuum, which take steps to cross."""
+        """Whether the states of `linear` are cells of a continuum, each several steps wide."""
         return False
 
     def beliefs(self, states: Array) -> Array:
