@@ -1,7 +1,7 @@
 """Plan in a model: anytime, seeded, and safe to interrupt."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -101,7 +101,7 @@ def plan(
     upper = None if linear.signed else UpperBound(linear, check_deadline)
     vectors, ending = None, "stalled"
     try:
-        for vectors in _value_functions(linear, upper, settings, check_deadline):
+        for vectors in (planner := _planner(linear, upper, settings, check_deadline)):
             value, bound = (
                 (vectors.weights @ linear.initial).max(),
                 upper.value if upper else np.inf,
@@ -116,26 +116,38 @@ def plan(
     assert vectors is not None
     if upper and upper.is_met_by(vectors):
         ending = "converged"
+    elif isinstance(planner, PointBased):
+        vectors = AlphaVectors.concatenate([vectors, planner.retired])
     return Policy(model, vectors, linear.discount, ending, upper.value if upper else None)
 
 
-def _value_functions(
+def _planner(
     model: LinearModel, upper: UpperBound | None, settings: PlanSettings,
     check_deadline: Callable[[], None],
-) -> Iterator[AlphaVectors]:  # fmt: skip
-    if upper and model.fully_observed:  # every belief that follows is a corner: QMDP is exact
-        while True:
-            yield (vectors := upper.solve_mdp())
-            if np.allclose(
-                vectors.weights, upper.qmdp.weights, 0, 1e-7 * np.ptp(model.value_range) + 1e-12
-            ):
-                return
-            check_deadline()
-    if settings.method != "exact":
-        yield from PointBased(
-            model, upper, settings.method == "perseus", settings.seed, check_deadline
-        )
-        return
+) -> Iterable[AlphaVectors]:  # fmt: skip
+    """Value functions that improve."""
+    if upper and model.fully_observed:
+        return _mdp(model, upper, check_deadline)
+    if settings.method == "exact":
+        return _exact(model, upper, check_deadline)
+    return PointBased(model, upper, settings.method == "perseus", settings.seed, check_deadline)
+
+
+def _mdp(
+    model: LinearModel, upper: UpperBound, check_deadline: Callable[[], None]
+) -> Iterator[AlphaVectors]:
+    """Where every belief that follows is a corner, QMDP is exact."""
+    tolerance = 1e-7 * np.ptp(model.value_range) + 1e-12
+    while True:
+        yield (vectors := upper.solve_mdp())
+        if np.allclose(vectors.weights, upper.qmdp.weights, 0, tolerance):
+            return
+        check_deadline()
+
+
+def _exact(
+    model: LinearModel, upper: UpperBound | None, check_deadline: Callable[[], None]
+) -> Iterator[AlphaVectors]:
     from spectral_slam_ros.planning.exact import value_iteration
 
     for vectors in value_iteration(model, check_deadline):

@@ -25,6 +25,7 @@ STAGES = 2  # backup stages in a round; more while gains elsewhere have yet to r
 MAX_ENTRIES = 30_000_000  # limit on belief points times state dimension
 TOLERANCE = 1e-6  # of the range of values
 UPPER_WORK = 40_000_000  # for the upper bound in a round, and more while the lower one is stable
+RETIRED = 1000  # pruned alpha vectors that are kept, at most
 HEAD_START = 4  # rounds that the lower bound has to itself while it rises: it is the policy
 
 
@@ -35,6 +36,10 @@ class PointBased:
     It then refines the upper bound, whose points join the set: they lie where an optimist would go,
     such as on a detour to learn something. A model with negative entries has no upper bound.
     `check_deadline` is called often, and may raise to stop it.
+
+    A greedy policy earns what a vector promises only if the vectors that it was backed up from are
+    there too. Pruning drops those that are best away from the belief set, so a policy that is cut
+    short needs the `retired` ones back.
     """
 
     def __init__(
@@ -45,12 +50,13 @@ class PointBased:
         self._rng = np.random.default_rng(seed)
         self._tolerance = TOLERANCE * max(float(np.ptp(model.value_range)), 1e-300)
         self._vectors = blind_policy_bound(model)
+        self.retired = self._vectors[:0]  # the latest first
         self._upper = upper
         self._qmdp = upper.qmdp if upper else AlphaVectors(model.rewards, np.arange(model.actions))
         if upper and model.compact:
             reactive = reactive_policy_bound(model, upper.qmdp)
             self._vectors = AlphaVectors.concatenate([self._vectors, reactive])
-        self._states, self._keys = model.initial[None], set[int]()
+        self._states, self._keys = model.initial[None], set[float]()
         self._hash_weights = self._rng.normal(size=len(model.initial))
 
     def __iter__(self) -> Iterator[AlphaVectors]:
@@ -145,7 +151,11 @@ class PointBased:
         useful, self._witnesses = np.unique(
             AlphaSelector(vectors).best(self._compressed_states), return_index=True
         )
-        self._vectors = vectors[useful]
+        old, self._vectors = self._vectors, vectors[useful]
+        if not self._model.signed:  # or the old ones are no bounds
+            kept = np.isin(self._keys_of(old.weights), self._keys_of(self._vectors.weights))
+            most = min(RETIRED, MAX_ENTRIES // 10 // len(self._hash_weights))
+            self.retired = AlphaVectors.concatenate([old[~kept][::-1], self.retired])[:most]
 
     def _evaluate_controller(self) -> None:
         """Policy iteration: evaluate the finite-state controller that the alpha vectors define.
@@ -184,9 +194,9 @@ class PointBased:
         steps = rollout(model, policy, np.tile(model.initial, (len(episodes), 1)), rng)
         return [states for states, _ in islice(steps, depth)]
 
-    def _keys_of(self, states: Array) -> Array:
-        """Hashes by rounded random projection, which nearly equal states share."""
-        return np.round(states @ self._hash_weights * 1e6).astype(int)
+    def _keys_of(self, rows: Array) -> Array:
+        """Hashes by rounded random projection, which nearly equal rows share."""
+        return np.round(rows @ self._hash_weights * 1e6)
 
     def _add(self, states: Array) -> None:
         """Add the new states to the belief set, up to its limit."""

@@ -1,5 +1,5 @@
 from dataclasses import replace
-from itertools import islice
+from itertools import count, islice
 
 import numpy as np
 import pytest
@@ -79,6 +79,20 @@ def test_an_early_value_is_a_lower_bound(data, name, lower, upper):
     assert policy.ending == "time limit"
     assert policy.value() < min(upper, mean + 4 * error)
     assert policy.upper > max(lower, mean - 4 * error)
+
+
+@pytest.mark.parametrize("steps", [25, 27, 30])
+def test_a_policy_that_is_cut_short_earns_what_it_promises(data, steps):
+    """Just after a pruning, the vectors that are left cover only the beliefs seen so far."""
+    pomdp, reports = read_pomdp(data / "pomdp/tag.pomdp"), count(1)
+
+    def interrupt(_):
+        if next(reports) == steps:
+            raise KeyboardInterrupt
+
+    policy = plan(pomdp.model(), PlanSettings(time_limit=PATIENT), interrupt)
+    mean, error = true_return(pomdp, policy, 100)
+    assert policy.ending == "interrupted" and policy.value() < mean + 4 * error
 
 
 def test_a_long_walk_to_read_a_sign_pays():
