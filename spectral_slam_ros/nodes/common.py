@@ -63,10 +63,10 @@ class BaseNode(Node):
 
     def listen(
         self, topic: str, kind: str, callback: Callable[..., None], depth: int = DEEP
-    ) -> None:
+    ) -> bool:
         """Subscribe reliably, to lose nothing, unless a best-effort publisher would not match.
 
-        Call it again from time to time, to follow the publishers.
+        Call it again from time to time, to follow the publishers. Returns whether it subscribed.
         """
         current, publishers = self._inlets.get(topic), self.get_publishers_info_by_topic(topic)
         lossy = any(info.qos_profile.reliability == BEST_EFFORT for info in publishers)
@@ -74,14 +74,15 @@ class BaseNode(Node):
             message = message_type(kind)
         except (ImportError, AttributeError):
             self._missing_types.add(kind)
-            return
+            return False
         is_lossy = current and current.qos_profile.reliability == BEST_EFFORT
         if current and current.msg_type is message and (is_lossy or not lossy):
-            return
+            return False
         if current:
             self.destroy_subscription(current)
         quality = QoSProfile(depth=depth, reliability=BEST_EFFORT if lossy else RELIABLE)
         self._inlets[topic] = self.create_subscription(message, topic, callback, quality)
+        return True
 
     def backlog(self, topic: str, most: int = 100) -> Iterator[Any]:
         """The messages that wait on a topic that is listened to.

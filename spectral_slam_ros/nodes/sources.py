@@ -23,6 +23,7 @@ SILENT_AFTER = 3.0  # seconds, or three of the topic's own periods if that is lo
 APART = 5.0  # seconds between two clocks that should be one
 DISCOVERY = 1.0  # seconds in which a publisher of odometry would have been seen
 GATHER = 0.02  # seconds
+LAG = 0.1  # seconds by which the odometry may pass ranges that are waiting in a queue
 STATIC = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 
 
@@ -63,6 +64,7 @@ class Sources:
         self.frames = ("", "")  # those that the odometry names
         self._tree, self._started = Frames(), time.monotonic()
         self._woken: dict[str, float] = {}  # when each topic was last emptied
+        self._range_topics: dict[str, Callable[[Any], None]] = {}
         self._offered = False  # whether odometry has ever been
         self._static = node.create_subscription(
             TFMessage, "/tf_static", print, STATIC, callback_group=Unspun()
@@ -135,9 +137,11 @@ class Sources:
         for topic, kinds in topics.items():
             if adapter.has_type(kinds[0]) and (named := adapter.match(topic)) is not None:
                 name = adapter.plain_topics.get(topic, topic)  # as given, or it is remapped twice
-                self._listen(name, kinds[0], partial(self._receive_ranges, topic, named))
+                receive = partial(self._receive_ranges, topic, named)
+                if self._listen(name, kinds[0], receive):
+                    self._range_topics[name] = receive
 
-    def _listen(self, topic: str, kind: str, receive: Callable[[Any], None]) -> None:
+    def _listen(self, topic: str, kind: str, receive: Callable[[Any], None]) -> bool:
         def receive_all(first: Any) -> None:
             receive(first)
             # Waking costs far more than a message does, so a fast topic is left to gather.
@@ -147,7 +151,7 @@ class Sources:
             for message in self._node.backlog(topic):
                 receive(message)
 
-        self._node.listen(topic, kind, receive_all)
+        return self._node.listen(topic, kind, receive_all)
 
     def _receive_odometry(self, message: Any) -> None:
         self.frames = message.header.frame_id, message.child_frame_id
@@ -163,6 +167,11 @@ class Sources:
             self._advance(self._adapter.time(found[0], self._node.now()), found[1])
 
     def _advance(self, stamp: float, pose: Placement) -> None:
+        # After a stall, or in a fast replay, every queue is deep. Ranges that are early can wait.
+        if self.ranges.stamp < stamp - LAG:
+            for topic, receive in self._range_topics.items():
+                for message in self._node.backlog(topic):
+                    receive(message)
         self.odometry.note(stamp)
         self._offsets.append(self._adapter.clock_offset)
         self._on_odometry(stamp, pose)

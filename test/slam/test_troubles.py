@@ -1,5 +1,6 @@
 """What a warehouse does to radios and robots: each answer is right, or says that it is unsure."""
 
+from collections import deque
 from dataclasses import replace
 
 import numpy as np
@@ -238,22 +239,33 @@ def test_a_robot_finds_itself_among_blocked_beacons(excesses):
         assert abs(found.poses[:, 0] + 1j * found.poses[:, 1] - truth).max() < 0.4
 
 
+def feed(tracker, steps, late=0):
+    """The ranges arrive so many steps late, with their true stamps."""
+    queue = deque([[]] * late)
+    for step in steps:
+        queue.append(step.ranges)
+        for reading in queue.popleft():
+            tracker.add_range(*reading)
+        tracker.add_odometry(step.stamp, *step.odometry)
+        if job := tracker.job():
+            tracker.adopt(job())
+
+
+@pytest.mark.parametrize(("seed", "late"), [(9, 10), (10, 10), (0, 30)])
+def test_spinning_wheels_keep_the_heading_when_the_ranges_come_late(seed, late):
+    robot, tracker = Robot(seed), Tracker(known=site_map(), localize=True)
+    feed(tracker, [*robot.drive(60), *robot.park(3), *robot.spin_wheels(3), *robot.park(8)], late)
+    assert tracker.localized and abs(tracker.belief.xy - robot.xy) < 0.12
+    assert abs(wrap(tracker.belief.yaw - robot.yaw)) < np.radians(3)
+
+
 def test_a_robot_carried_to_its_mirror_image_across_two_beacons_is_lost():
     robot, tracker = Robot(), Tracker(known=site_map(), localize=True)
-
-    def play(steps):
-        for step in steps:
-            for reading in step.ranges:
-                tracker.add_range(*reading)
-            tracker.add_odometry(step.stamp, *step.odometry)
-            if job := tracker.job():
-                tracker.adopt(job())
-
-    play([*robot.drive(30), *robot.park(3)])
+    feed(tracker, [*robot.drive(30), *robot.park(3)])
     assert tracker.localized
     origin, axis = BEACONS["B1"], BEACONS["B5"] - BEACONS["B1"]
     robot.xy = origin + axis * np.conj((robot.xy - origin) / axis)
-    play(robot.park(10))
+    feed(tracker, robot.park(10))
     assert abs(tracker.belief.xy - robot.xy) < 0.3 or not tracker.localized
-    play(robot.drive(10))
+    feed(tracker, robot.drive(10))
     assert tracker.localized and abs(tracker.belief.xy - robot.xy) < 0.15

@@ -1,7 +1,9 @@
 """Global localization: the robot's pose in a map, from a short stretch and no initial pose."""
 
 import math
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -66,7 +68,8 @@ def relocalize(
     """The belief at the odometry's end. Raises `NotObservable` unless one pose stands out.
 
     A `hint` gives the heading where the ranges leave it open, if they bear out its position.
-    `slipping` is a state that stands, unless the odometry explains the ranges far better.
+    `slipping` is a state whose heading stands, unless the odometry explains the ranges far better
+    than standing still does.
     """
     odometry = odometry.within(prior.dimension)
     ranges = ranges[prior.known[ranges.beacon]]
@@ -84,10 +87,12 @@ def relocalize(
     elif not all(getattr(noise, level) for level in prior.motion.levels):  # mapped without wheels
         usual = Noise.first_guess(noise.total, REACH * noise.total, 10.0, 0.0)
         noise = noise.completed(usual, prior.motion.levels)
-    behind = odometry.travel[-1] - odometry.travel_at(ranges.time)
+    travel = odometry.travel_at(ranges.time)
+    behind = travel[-1] - travel
     recent = np.flatnonzero(behind <= max(REACH * noise.total, behind[-FEWEST_INLIERS]))
     ranges = ranges[recent[:: -(len(recent) // MOST_RANGES + 1)]]
-    back = Preintegration(odometry)(odometry.times[-1:], [0], ranges.time)
+    back_to = partial(Preintegration(odometry), odometry.times[-1:], [0])
+    back = back_to(ranges.time)
     variance = noise.variance(ranges) + prior.variance[BEACONS][0, ranges.beacon]
     variance += prior.motion.position_variance(back, noise) + (0.005 * ranges.range) ** 2
 
@@ -98,10 +103,14 @@ def relocalize(
             raise
         state, covariance, blocked = _best_pose(ranges, back, prior, variance, noise, hint)
     if slipping is not None:
-        still = Increment.step([0.0] * 3, 0.0, 0.0, [0.0] * 3)
+        # The filter trails the slip, so the place where the robot would stand is fitted too.
+        still, standing = back_to(np.full(len(ranges), odometry.times[-1])), slipping
+        anywhere = Hint(0.0, 0.0, slipping[-1], np.inf, 0.0)
+        with suppress(NotObservable):
+            standing = _best_pose(ranges, still, prior, variance, noise, anywhere)[0]
         costs = [
             RANGE_LOSS.cost(r**2 / variance).sum() / 2
-            for pose, motion in ((slipping, still), (state, back))
+            for pose, motion in ((standing, still), (state, back))
             for r, _ in [linearize_ranges(prior.motion, pose, motion, prior.mean, ranges)]
         ]
         if costs[0] < costs[1] + MARGIN or norm((state - slipping)[:2]) > 10 * noise.total:

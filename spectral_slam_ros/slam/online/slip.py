@@ -68,7 +68,7 @@ class SlipDetector:
         lost, shifted = lost_since is not None, _is_a_shift(values, sights)
         if (shifted and (lost or not far)) or (lost and far and _surround(sights)):
             self.since, self._unseen = self.since or lost_since or time, 4 * jump**2
-            self.kidnapped |= lost
+            self.kidnapped |= lost and far
             self._reckoned = []
             self._latest.clear()
 
