@@ -61,7 +61,8 @@ class Settings:
 def misspellings(names: Iterable[str], group: type[Settings]) -> Iterator[str]:
     """Remarks on names that are nearly the group's. Others may be another group's, or node's."""
     own = [entry.name for entry in fields(group)]
-    for name in sorted(set(names) - set(own)):
+    stems = {name.partition(".")[0] for name in names}  # initial_pose.x is part of initial_pose
+    for name in sorted(stems - set(own)):
         for meant in get_close_matches(name.lower(), own, n=1, cutoff=0.9):
             yield f"{name} is no setting, and is ignored; did you mean {meant}?"
 

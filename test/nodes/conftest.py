@@ -1,10 +1,14 @@
 import pytest
 
 
+@pytest.fixture(autouse=True)
+def ros_home(tmp_path, monkeypatch):
+    monkeypatch.setenv("ROS_HOME", str(tmp_path / "ros"))
+
+
 @pytest.fixture
-def ros(tmp_path, monkeypatch):
+def ros():
     from tools.harness import harness
 
-    monkeypatch.setenv("ROS_HOME", str(tmp_path / "ros"))
     with harness() as opened:
         yield opened

@@ -4,6 +4,7 @@ import cmath
 import math
 import signal
 import time
+from contextlib import contextmanager
 from itertools import chain
 
 import pytest
@@ -30,6 +31,7 @@ from spectral_slam_ros.formats.messages import (
 )
 from spectral_slam_ros.geometry.vectors import wrap
 from spectral_slam_ros.nodes.common import DEEP, LATCHED, make
+from tools.harness import harness
 from tools.warehouse import Robot, site_map
 
 
@@ -61,7 +63,6 @@ class Rig:
 
     def start(self, site, *arguments, **parameters):
         remaps = ["-r", f"__ns:={self.namespace}", "-r", "/tf:=tf"] if self.namespace else []
-        self._localized.clear()
         parameters = {"mode": "localization", "map_file_name": site} | parameters
         self.process = self.ros.start("range_slam", *remaps, *arguments, **parameters)
         self.ros.wait(lambda: self._localized)
@@ -169,41 +170,49 @@ def test_late_ranges_at_speed(ros, site):
         rig.assert_within(0.12, 3)
 
 
-def test_it_starts_at_rest_after_a_kill_and_after_a_reboot(ros, site):
+def test_it_starts_at_rest_after_a_kill_and_after_a_reboot(site):
     robot = Robot(seed=3, tags={"": 0.25 + 0j})
-    rig = Rig(ros, robot).start(site)
-    rig.play(
-        chain(robot.drive(40), robot.park(3), robot.turn(4), robot.drive(20), robot.park(3)),
-        pace=0.01,
-    )
+
+    @contextmanager
+    def life():
+        """Each has its own harness: DDS takes a killed node for alive, and is slow to its heir."""
+        with harness() as ros:
+            rig = Rig(ros, robot).start(site)
+            yield rig
+            ros.pause(0.6)
+            ros.stop(rig.process, signal.SIGKILL)
+
+    with life() as rig:
+        rig.play(
+            chain(robot.drive(40), robot.park(3), robot.turn(4), robot.drive(20), robot.park(3)),
+            pace=0.01,
+        )
     for reboot in (False, True):
-        ros.pause(0.6)
-        ros.stop(rig.process, signal.SIGKILL)
         if reboot:
             robot.reboot()
-        rig.poses.clear()
-        rig.start(site).play(robot.park(2), pace=0.02)
+        with life() as rig:
+            rig.play(robot.park(2), pace=0.02)
+            rig.assert_within(0.2, 5)
+
+    robot.xy += 2  # while it was switched off
+    with life() as rig:
+        rig.play(robot.park(3), pace=0.02)
+        assert not rig.localized and not rig.sends_transforms()
+        rig.suggest(robot.xy + 5, robot.yaw)
+        rig.play(robot.park(2), pace=0.02)
+        assert not rig.localized
+        rig.suggest(robot.xy + 0.4j, robot.yaw + 0.05)
+        rig.play(robot.park(2), pace=0.02)
         rig.assert_within(0.2, 5)
 
-    ros.stop(rig.process)
-    robot.xy += 2  # while it was switched off
-    rig.poses.clear()
-    rig.start(site).play(robot.park(3), pace=0.02)
-    assert not rig.localized and not rig.sends_transforms()
-    rig.suggest(robot.xy + 5, robot.yaw)
-    rig.play(robot.park(2), pace=0.02)
-    assert not rig.localized
-    rig.suggest(robot.xy + 0.4j, robot.yaw + 0.05)
-    rig.play(robot.park(2), pace=0.02)
-    rig.assert_within(0.2, 5)
 
-
-def test_nav2_has_something_to_stop_on(ros, site):
+def test_nav2_has_something_to_stop_on(ros, site, capfd):
     robot = Robot(seed=4)
     pose = {"initial_pose.x": 10.2, "initial_pose.y": 8, "initial_pose.yaw": 0.7}
     rig = Rig(ros, robot).start(site, set_initial_pose=True, **pose)
     rig.play(robot.park(2), pace=0.02)
     rig.assert_within(0.2, 5)
+    assert "ignored" not in capfd.readouterr().err
     rig.play(robot.drive(30))
     rig.play(robot.drive(10), ranges=False)
     assert rig.localized and rig.sends_transforms()

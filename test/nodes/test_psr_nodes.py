@@ -118,9 +118,8 @@ def test_it_obeys_the_model_keeps_the_last_good_one_and_stops_at_the_goal(ros, m
     base.offer(model_file[:-100])
     ros.wait(lambda: "the last good one stays" in status(ros, "planner: model")["message"])
 
-    base.frames(1, period=1.0)
-    speeds = base.frames(16, period=0.25)
-    assert len(speeds) == 4 and speeds[0][0] == 0.1
+    assert [ahead for ahead, _ in base.frames(1, period=1.0)] == [0.1]
+    assert len(base.frames(16, period=0.25)) == 4
     assert (0, 0) not in base.frames(2, period=1.0, reward=Float64(data=5.0))
     base.outlets["image"].publish(Image(encoding="rgb8", height=9, width=9))
     assert base.frames(5, period=1.0, reward=Float64(data=1000.0)) == [(0, 0)]

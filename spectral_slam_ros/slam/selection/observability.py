@@ -23,7 +23,7 @@ def require_data(odometry: Trajectory, ranges: Ranges, prior: Prior) -> None:
     if odometry.travel[-1] == 0 and prior.vehicle.has_odometry:
         raise NotObservable(TOO_STILL)
     if len(ranges) > FEWEST_RANGES and not np.ptp(ranges.beacon):
-        raise NotObservable("only one beacon is heard, and it takes two beacons or more")
+        raise NotObservable("only one beacon is heard; add another, or drive within its reach")
     placed = not prior.vehicle.has_odometry and prior.known[ranges.beacon].all()
     if (np.bincount(ranges.beacon) >= (3 if placed else FEWEST_RANGES)).sum() < 2 + placed:
         raise NotObservable(f"it takes two beacons with {FEWEST_RANGES} ranges each; drive on")
