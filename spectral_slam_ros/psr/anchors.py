@@ -12,27 +12,23 @@ from scipy import sparse
 from scipy.spatial import cKDTree
 
 from spectral_slam_ros.arrays import Array, in_batches
-from spectral_slam_ros.linalg.regression import canonical, regress, second_moments
+from spectral_slam_ros.psr.coordinates import Coordinates
 from spectral_slam_ros.psr.experience import Experience
-from spectral_slam_ros.psr.feature_maps import Codebook, Projection, spread_out, window
+from spectral_slam_ros.psr.feature_maps import Codebook, spread_out
 from spectral_slam_ros.psr.linear import LinearModel, extremes
 from spectral_slam_ros.psr.model import Predictor
 
 MAX_STEPS, CHUNK = 50_000, 500
 MAX_ANCHORS, STEPS_PER_ANCHOR = 3000, 5
-HORIZONS = (2, 4, 8, 16)  # of the predictions that say how near two states are
-ENOUGH = 0.85
 NEIGHBOURS = 8  # steps that lend an anchor their innovations, for each action
 OVERLAP = 6  # anchors that share a state
 TRUST = 0.5  # how much the model may change an offset between two states in one step
-RIDGE = 1e-6
-SHARPNESS = 8  # the power of its correlation that scales a coordinate
 DISCOUNT = 0.99
 
 
 @dataclass(frozen=True)
 class Anchors:
-    coordinates: Projection  # of a filter state
+    coordinates: Coordinates
     codebook: Codebook
     linear: LinearModel  # on the anchors, and a last state that follows the end of an episode
 
@@ -54,7 +50,7 @@ class Anchors:
         actions, states = experience.actions, model.filter(experience)
         codes = model.encode(experience.observations, experience.rewards)
         after = in_batches(lambda t: model.update(states[t], actions[t], codes[t]), steps)
-        coordinates = _predictive_coordinates(states[steps], obs, experience, steps)
+        coordinates = Coordinates.fit(states[steps], obs, experience, steps)
         points, rng = coordinates(states[steps]), np.random.default_rng(seed)
         chosen = spread_out(points, min(MAX_ANCHORS, len(steps) // STEPS_PER_ANCHOR + 1), rng)
         count = len(chosen)
@@ -110,37 +106,6 @@ def _transitions(successors: Array, shares: Array, codebook: Codebook) -> sparse
     ending = np.maximum(1 - shares.sum(axis=1), 0)[None]
     table = sparse.bmat([[moves.T, None], [ending, np.ones((1, 1))]], "csr")
     return table @ sparse.diags(1 / np.asarray(table.sum(axis=0)).ravel())
-
-
-def _predictive_coordinates(
-    states: Array, obs: Array, experience: Experience, steps: Array
-) -> Projection:
-    """The states' canonical variates against the next observations and rewards, given the actions.
-
-    So a velocity counts as much as a position, and what predicts poorly counts little. Under
-    noise a velocity shows only over many steps, so the horizon is the shortest that finds most of
-    what any does.
-    """
-    taken = 1.0 * (experience.actions[:, None] == np.arange(experience.action_count))
-    rewards = taken * (experience.rewards - experience.rewards.mean())[:, None]
-    rewards /= experience.rewards.std() + 1e-20
-
-    def variates(horizon: int) -> tuple[Array, Array]:
-        complete = experience.remaining[steps] >= horizon - 1
-        future = np.hstack([window(obs, experience, range(horizon)), rewards])[steps[complete]]
-        controls = window(taken, experience, range(horizon))[steps[complete]]
-        sides = (v - controls @ regress(controls, v, 1e-9) for v in (states[complete], future))
-        left, right, cross = second_moments(*sides)
-        left, right = (second + 1e-12 * np.eye(len(second)) for second in (left, right))
-        axes, _, correlations = canonical(left, right, cross, RIDGE, min(cross.shape))
-        return axes, correlations**SHARPNESS
-
-    longest = np.quantile(experience.remaining[steps], 0.7) + 1
-    found = [variates(horizon) for horizon in [n for n in HORIZONS if n <= longest] or [1]]
-    most = max(scales.sum() for _, scales in found)
-    axes, scales = next(pair for pair in found if pair[1].sum() >= ENOUGH * most)
-    kept = scales >= 0.01 * scales.max()
-    return Projection(states.mean(axis=0), (axes * scales / scales.max())[:, kept])
 
 
 def _neighbours(points: Array, queries: Array) -> tuple[Array, Array]:

@@ -31,6 +31,17 @@ def test_every_kind_balances_a_pole_from_positions(kind):
     assert evaluate(positions(), Agent(plan(model)), 4).mean() > 2 * 22  # twice a random policy
 
 
+def test_a_pendulum_is_swung_up_from_a_noisy_angle():
+    """A linear readout of the filter's state scored -1,000, and a random policy scores -1,250."""
+    rng, torques = np.random.default_rng(0), np.array([[-2.0], [0.0], [2.0]], np.float32)
+    env = gym.wrappers.TransformAction(
+        gym.make("Pendulum-v1"), torques.__getitem__, gym.spaces.Discrete(3)
+    )
+    env = gym.wrappers.TransformObservation(env, lambda seen: rng.normal(seen[:2], 0.03), None)
+    model = learn(collect(env, 20_000), LearnSettings("narx", window=8))
+    assert evaluate(env, Agent(plan(model)), 10).mean() > -400
+
+
 def test_a_loop_that_the_model_foresees_is_left_alone():
     """On the frozen lake it pays to slide about safely for a long time."""
     lake = gym.make("FrozenLake-v1")
