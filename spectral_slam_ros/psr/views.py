@@ -33,7 +33,7 @@ RIDGE_PAIRS = 120  # the CCA's ridge is this over the number of pairs
 BRIGHTNESS_WEIGHT = 0.1  # of a frame's log brightness, against its pattern
 APPEARANCE_WEIGHT = 0.5  # of the principal components, against the canonical variates
 MAX_VIEWS = 1000
-DENSITY = 1.5  # views, over the square root of the steps
+DENSITY = 3.0  # views, over the square root of the steps
 MIN_GAP = 1.7  # the ratio of covering radii that marks groups of frames as separate
 
 
@@ -140,11 +140,9 @@ def distinct_frames(small: Array) -> Array:
     return np.unique([crc32(frame.tobytes()) for frame in small], return_index=True)[1]
 
 
-def finest_views(points: Array, rng: np.random.Generator, spread: bool = False) -> Codebook:
-    """As many as the steps can afford."""
-    return Codebook.fit(
-        points, min(int(DENSITY * np.sqrt(len(points))), MAX_VIEWS // 2), 1, rng, spread
-    )
+def affordable_views(steps: int) -> int:
+    """If they share their counts. Views that keep their own can be only half as many."""
+    return min(int(DENSITY * np.sqrt(steps)), MAX_VIEWS)
 
 
 def choose_views(
@@ -157,7 +155,7 @@ def choose_views(
     distinct = distinct_frames(small)
     if len(distinct) <= min(MAX_VIEWS, len(points) // 8):
         return Codebook(points[distinct], 1)
-    finest = finest_views(points, rng, spread=True)
+    finest = Codebook.fit(points, affordable_views(len(points)) // 2, 1, rng, spread=True)
     order, radii = _farthest_first(finest.centres)
     gaps = np.flatnonzero((radii[:-1] > MIN_GAP * radii[1:])[: len(radii) * 4 // 5])
     count = gaps[-1] + 2 if len(gaps) else 2

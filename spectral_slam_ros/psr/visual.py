@@ -25,7 +25,7 @@ from spectral_slam_ros.psr.linear import LinearModel, extremes
 from spectral_slam_ros.psr.model import Predictor
 from spectral_slam_ros.psr.robot import GOAL_REWARD, Robot
 from spectral_slam_ros.psr.settings import LearnSettings
-from spectral_slam_ros.psr.views import Embedding, choose_views, distinct_frames, finest_views
+from spectral_slam_ros.psr.views import Embedding, affordable_views, choose_views, distinct_frames
 
 LIGHTS = 1.1 ** np.arange(-4, 5)  # by which a goal's picture may be brighter than the frames were
 STEPS_PER_TRANSITION = 8  # with fewer for each distinct transition, the counts are smoothed
@@ -135,7 +135,7 @@ def fit(experience: Experience, settings: LearnSettings, progress: Progress) -> 
         # Too few steps to find hidden states by: the memory is a window, and counts are shared.
         if not settings.window and len(distinct_frames(small)) > len(codebook.centres):
             embedding, points = Embedding.fit(small, experience, WINDOW, settings.rank, rng)
-            codebook = finest_views(points, rng).occupied(points)
+            codebook = Codebook.fit(points, affordable_views(len(points)), 1, rng).occupied(points)
             views = codebook(points).indices
         codebook, symbols = (
             codebook.overlapping(points, OVERLAP),
