@@ -259,6 +259,25 @@ def test_spinning_wheels_keep_the_heading_when_the_ranges_come_late(seed, late):
     assert abs(wrap(tracker.belief.yaw - robot.yaw)) < np.radians(3)
 
 
+@pytest.mark.parametrize("speed", [0.2, 0.5])
+def test_wheels_that_spin_from_the_start_give_no_heading(speed):
+    robot, tracker = Robot(), Tracker(known=site_map(), localize=True)
+    feed(tracker, robot.spin_wheels(6, speed))
+    assert not tracker.localized
+    feed(tracker, robot.drive(15))
+    assert tracker.localized and abs(tracker.belief.xy - robot.xy) < 0.15
+
+
+@pytest.mark.parametrize("seed", [9, 10])
+def test_beacons_that_are_blocked_on_one_side_are_no_shove(seed):
+    robot, tracker = Robot(seed), Tracker(known=site_map(), localize=True)
+    feed(tracker, robot.drive(20))
+    robot.blocked = {"B1": 0.5, "B2": 1.0, "B3": 0.7}
+    for step in robot.drive(10):
+        feed(tracker, [step])
+        assert abs(tracker.belief.xy - step.xy) < 0.15
+
+
 def test_a_robot_carried_to_its_mirror_image_across_two_beacons_is_lost():
     robot, tracker = Robot(), Tracker(known=site_map(), localize=True)
     feed(tracker, [*robot.drive(30), *robot.park(3)])

@@ -102,18 +102,20 @@ def relocalize(
         if not hint:
             raise
         state, covariance, blocked = _best_pose(ranges, back, prior, variance, noise, hint)
-    if slipping is not None:
-        # The filter trails the slip, so the place where the robot would stand is fitted too.
-        still, standing = back_to(np.full(len(ranges), odometry.times[-1])), slipping
-        anywhere = Hint(0.0, 0.0, slipping[-1], np.inf, 0.0)
+    if slipping is not None or back.distance.max() > noise.total:
+        # The rival is that the wheels spin, and the robot stands wherever suits the ranges.
+        still = back_to(np.full(len(ranges), odometry.times[-1]))
+        standing = state if slipping is None else slipping
+        anywhere = Hint(0.0, 0.0, standing[-1], np.inf, 0.0)
         with suppress(NotObservable):
             standing = _best_pose(ranges, still, prior, variance, noise, anywhere)[0]
-        costs = [
+        spinning, driving = (
             RANGE_LOSS.cost(r**2 / variance).sum() / 2
             for pose, motion in ((standing, still), (state, back))
             for r, _ in [linearize_ranges(prior.motion, pose, motion, prior.mean, ranges)]
-        ]
-        if costs[0] < costs[1] + MARGIN or norm((state - slipping)[:2]) > 10 * noise.total:
+        )
+        far = slipping is not None and norm((state - slipping)[:2]) > 10 * noise.total
+        if far or spinning < driving + (-MARGIN if slipping is None else MARGIN):
             raise NotObservable("the wheels are slipping")
     return replace(_belief(state, covariance, prior, noise), blocked=blocked)
 

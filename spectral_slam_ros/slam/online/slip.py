@@ -65,7 +65,9 @@ class SlipDetector:
         sights = np.array([innovation.sight for innovation in innovations])
         self.alarm, jump = float(np.median(abs(values))), abs(values).max()
         far = self.alarm > FURTHEST * self._typical_range
-        lost, shifted = lost_since is not None, _is_a_shift(values, sights)
+        # Beacons that are blocked on one side look like a shift, until the far side is heard.
+        tested = values.min() < -jump / 2 or len(since_onset) == len(fresh)
+        lost, shifted = lost_since is not None, tested and _is_a_shift(values, sights)
         if (shifted and (lost or not far)) or (lost and far and _surround(sights)):
             self.since, self._unseen = self.since or lost_since or time, 4 * jump**2
             self.kidnapped |= lost and far
