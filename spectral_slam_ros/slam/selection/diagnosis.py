@@ -39,16 +39,15 @@ def diagnose(odometry: Trajectory, ranges: Ranges) -> str:
         return f"the ranges change {pace}; check the odometry, and the units of both"
     if speed.std() < 0.2 * speed.mean():  # a steady speed shows no delay
         return ""
-    lags = np.arange(-LONGEST_DELAY, LONGEST_DELAY + 1)
+    reach = min(LONGEST_DELAY, len(edges) // 3)  # further apart, too little would overlap
+    lags = np.arange(-reach, reach + 1)
     shifted = (speed[np.clip(bins - lag, 0, len(speed) - 1)] for lag in lags)
     scores = (
         np.array([np.mean((s - s.mean()) * rates) / (s.std() + 1e-300) for s in shifted])
         / rates.std()
     )
     best = int(np.argmax(scores))
-    if abs(lags[best]) > 1 and scores[best] > max(
-        0.3, 6 / len(rates) ** 0.5, 1.5 * scores[LONGEST_DELAY]
-    ):
+    if abs(lags[best]) > 1 and scores[best] > max(0.3, 6 / len(rates) ** 0.5, 1.5 * scores[reach]):
         return (
             f"the ranges seem to be stamped {lags[best] * BIN:.0f} s after the odometry; "
             "synchronize the clocks, or set range_delay"
