@@ -19,7 +19,12 @@ def rollout(
     while True:
         actions = policy(states)
         yield states, actions
-        states = model.update(states, actions, draw(model.probabilities(states, actions), rng))
+        if model.fully_observed:  # one row of the transitions is all that a step needs
+            size = states.shape[1]
+            following = draw(model.mdp[actions * size + draw(states, rng)].toarray(), rng)
+            states = 1.0 * (following[:, None] == np.arange(size))
+        else:
+            states = model.update(states, actions, draw(model.probabilities(states, actions), rng))
 
 
 def draw(probabilities: Array, rng: np.random.Generator) -> Array:

@@ -48,6 +48,12 @@ def test_a_loop_that_the_model_foresees_is_left_alone():
     assert evaluate(lake, Agent(plan(learn(collect(lake, 20_000)))), 100).mean() > 0.45
 
 
+def test_the_simulated_return_of_an_mdp_is_its_value():
+    policy = plan(learn(collect(positions(), 1000), LearnSettings("kalman")))
+    mean, error = policy.simulate()
+    assert policy.linear.fully_observed and mean == pytest.approx(policy.value(), abs=4 * error)
+
+
 def test_an_agent_needs_choices():
     agent = Agent(plan(learn(collect(positions(), 300), LearnSettings("kalman"))))
     with pytest.raises(InputError, match="Discrete"):
