@@ -110,6 +110,13 @@ def test_a_long_delay_is_named_and_can_be_given(method):
             solve(log)
 
 
+@pytest.mark.parametrize("duration", [4, 6])
+def test_a_short_drive_is_not_blamed_on_the_clocks(duration):
+    world = World(duration=duration, beacons=100, range_rate=200, odometry_rate=200)
+    with pytest.raises(NotObservable, match="drive"):
+        solve(simulate(world, 1000)[0])
+
+
 @pytest.mark.parametrize("factor", [100, 0.01])
 def test_wrong_units_are_named(factor):
     log = simulate(SHORT, 0)[0]
