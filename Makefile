@@ -9,8 +9,9 @@ demo: setup
 demo-arena: setup
 	tools/run python -m tools.demo_arena
 
+# Two processes keep two cores busy. BLAS threads on top of that only fight them.
 test: setup
-	tools/run python -m pytest --numprocesses 2 --dist worksteal
+	OPENBLAS_NUM_THREADS=1 tools/run python -m pytest --numprocesses 2 --dist worksteal
 
 # All but the nodes, on the Python and the libraries of ROS 2 Humble.
 PYTHON310 ?= python3.10
