@@ -112,8 +112,11 @@ class RangeSlam(LifecycleNodeMixin, BaseNode):
     def _on_ranges(self, readings: list[Reading]) -> None:
         tracker, stamp = self._tracker, readings[0][0]
         if self._is_ready():
+            tags = len(tracker.intake.tags)
             for reading in readings:
                 tracker.add_range(*reading)
+            if len(tracker.intake.tags) > tags:  # or the first fix might guess the new one's arm
+                tracker.lever_arms = self._sources.lever_arms()
             if not tracker.has_odometry and tracker.advance(stamp):
                 self._advanced(stamp - tracker.settings.range_delay)
 
